@@ -1,0 +1,15 @@
+defaults: [/defaults.yaml]
+
+experiment:
+  run_name: scfdm_fashion_mnist
+
+dataset:
+  name: fashion_mnist
+
+model:
+  name: scfdm
+  params:
+    temperature: 1.0
+    num_neighbors: 200
+    num_noise: 10
+    smoothing_std: 0.1

@@ -1,0 +1,104 @@
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+use ndarray::{Array2, ArrayView2};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tweedie_denoiser_trait::data::{PIXEL_SCALE, Values};
+use tweedie_denoiser_trait::params::Positive;
+use tweedie_denoiser_trait::{Cache, Dataset, Denoiser, Diagnostic, Error, Key, Level, Result};
+use tweedie_kernels::{Coding, Softmax, Table};
+
+use crate::hnsw::Graph;
+
+/// The settings of [`Optimal`].
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct OptimalParams {
+    /// Divides the logits: above 1 it blends more examples.
+    pub temperature: Positive,
+    /// Keeps only this many nearest examples. Null keeps them all, which is exact.
+    pub num_neighbors: Option<NonZeroUsize>,
+    /// How the neighbours are found: `exact` or `hnsw`.
+    pub index: Index,
+}
+
+impl Default for OptimalParams {
+    fn default() -> Self {
+        Self { temperature: Positive::ONE, num_neighbors: None, index: Index::Exact }
+    }
+}
+
+/// A way to find the nearest examples.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Index {
+    /// Scans the whole dataset.
+    Exact,
+    /// Searches a graph, and may miss some (Malkov and Yashunin, arXiv 1603.09320).
+    Hnsw,
+}
+
+/// The denoiser with the least error on the training set, which can only reproduce it:
+///
+/// `D(x) = Σ softmax_i(-|x - a·y_i|² / (2·v·temperature)) · y_i`
+pub struct Optimal {
+    examples: Arc<Table>,
+    temperature: f64,
+    num_neighbors: Option<NonZeroUsize>,
+    graph: Option<Graph>,
+}
+
+impl Optimal {
+    /// Over the whole dataset, at temperature 1.
+    pub fn exact(dataset: &Dataset) -> Result<Self> {
+        let examples = match dataset.values().clone() {
+            Values::Pixels(pixels) => Table::of_bytes(
+                pixels,
+                dataset.width(),
+                Coding { scale: PIXEL_SCALE, offset: -1.0 },
+            ),
+            Values::Floats(floats) => Table::of_floats(floats, dataset.width()),
+        };
+        let examples = Arc::new(examples.map_err(Error::model)?);
+        Ok(Self { examples, temperature: 1.0, num_neighbors: None, graph: None })
+    }
+
+    /// With any settings. Only an HNSW index uses the `cache`.
+    pub fn new(dataset: &Dataset, params: &OptimalParams, cache: &Cache) -> Result<Self> {
+        let OptimalParams { temperature, num_neighbors, index } = *params;
+        let exact = Self::exact(dataset)?;
+        let graph = match (index, num_neighbors) {
+            (Index::Exact, _) => None,
+            (Index::Hnsw, Some(count)) => {
+                Some(Graph::open(&exact.examples, dataset, count, cache)?)
+            }
+            (Index::Hnsw, None) => {
+                return Err(Error::setting("model.params.index", "hnsw needs num_neighbors"));
+            }
+        };
+        Ok(Self { temperature: temperature.get(), num_neighbors, graph, ..exact })
+    }
+}
+
+impl Denoiser for Optimal {
+    fn denoise(&self, x: ArrayView2<f32>, level: Level, _: &[Key]) -> Result<Array2<f32>> {
+        // Expanding the square drops |x|², the same for every example, and never divides by a.
+        let softmax = Softmax {
+            sharpness: level.signal() / level.variance() / self.temperature,
+            shrink: level.signal(),
+            top: self.num_neighbors,
+        };
+        let mean = match &self.graph {
+            None => self.examples.softmax_mean(x, softmax),
+            Some(graph) => {
+                self.examples.softmax_mean_among(x, softmax, |row| graph.search(x.row(row), level))
+            }
+        };
+        mean.map_err(Error::model)
+    }
+
+    fn diagnose(&self, x: ArrayView2<f32>, level: Level, _: &[Key]) -> Result<Vec<Diagnostic>> {
+        self.graph.iter().map(|graph| Ok(("hnsw_recall", graph.recall(x, level)?))).collect()
+    }
+}

@@ -1,0 +1,87 @@
+use std::num::NonZeroUsize;
+
+use ndarray::{Array2, ArrayView2, Axis};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tweedie_denoiser_trait::params::NonNegative;
+use tweedie_denoiser_trait::{Denoiser, Diagnostic, Error, Key, Level, Result};
+
+/// The most values in one batch of perturbed copies: 4 GB of them.
+const MOST_VALUES: usize = 1 << 30;
+
+/// The settings of [`Smoothed`].
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct SmoothingParams {
+    /// How many perturbed copies to average.
+    pub num_noise: NonZeroUsize,
+    /// The standard deviation of the perturbations.
+    pub smoothing_std: NonNegative,
+}
+
+impl Default for SmoothingParams {
+    fn default() -> Self {
+        Self { num_noise: NonZeroUsize::MIN, smoothing_std: NonNegative::ZERO }
+    }
+}
+
+/// Averages `inner` over Gaussian perturbations of its input. Around [`Optimal`](crate::Optimal)
+/// it is SCFDM (Scarvelis, Sáez de Ocáriz Borde and Solomon, arXiv 2310.12395).
+///
+/// `D(x) = (1/M) Σ_j inner(x + s·ε_j)`
+pub struct Smoothed<D> {
+    inner: D,
+    num_noise: usize,
+    smoothing_std: f32,
+}
+
+impl<D> Smoothed<D> {
+    /// Smooths `inner`.
+    pub fn new(inner: D, params: &SmoothingParams) -> Self {
+        let (num_noise, smoothing_std) =
+            (params.num_noise.get(), params.smoothing_std.get() as f32);
+        Self { inner, num_noise, smoothing_std }
+    }
+
+    /// Each row's copies, next to each other, and a key for each copy.
+    fn perturb(&self, x: ArrayView2<f32>, keys: &[Key]) -> Result<(Array2<f32>, Vec<Key>)> {
+        Key::check_one_per_row(keys, x.nrows())?;
+        if self.num_noise.saturating_mul(x.len().max(x.nrows())) > MOST_VALUES {
+            let cause = "the copies of one batch pass 4 GB: lower it, or sampling.batch_size";
+            return Err(Error::setting("model.params.num_noise", cause));
+        }
+        let mut copies = Array2::zeros((x.nrows() * self.num_noise, x.ncols()));
+        let mut child_keys = Vec::with_capacity(copies.nrows());
+        for (index, mut copy) in copies.rows_mut().into_iter().enumerate() {
+            let (row, key) = (x.row(index / self.num_noise), keys[index / self.num_noise]);
+            let key = key.child(index % self.num_noise);
+            for ((copy, x), noise) in copy.iter_mut().zip(row).zip(key.normals()) {
+                *copy = x + self.smoothing_std * noise;
+            }
+            // A key of its own keeps the inner model's randomness apart from this noise.
+            child_keys.push(key.child(0));
+        }
+        Ok((copies, child_keys))
+    }
+}
+
+impl<D: Denoiser> Denoiser for Smoothed<D> {
+    fn denoise(&self, x: ArrayView2<f32>, level: Level, keys: &[Key]) -> Result<Array2<f32>> {
+        let (copies, keys) = self.perturb(x, keys)?;
+        let denoised = self.inner.denoise(copies.view(), level, &keys)?;
+        let mut means = Array2::zeros(x.dim());
+        let groups = denoised.axis_chunks_iter(Axis(0), self.num_noise);
+        for (mut mean, group) in means.rows_mut().into_iter().zip(groups) {
+            // In f64 the mean of equal values is exactly that value.
+            let total = group.fold_axis(Axis(0), 0.0, |total, &value| total + f64::from(value));
+            mean.zip_mut_with(&total, |mean, total| *mean = (total / self.num_noise as f64) as f32);
+        }
+        Ok(means)
+    }
+
+    fn diagnose(&self, x: ArrayView2<f32>, level: Level, keys: &[Key]) -> Result<Vec<Diagnostic>> {
+        let one_copy = Smoothed { inner: (), num_noise: 1, smoothing_std: self.smoothing_std };
+        let (copies, keys) = one_copy.perturb(x, keys)?;
+        self.inner.diagnose(copies.view(), level, &keys)
+    }
+}

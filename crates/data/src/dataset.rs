@@ -1,0 +1,131 @@
+use std::sync::{Arc, OnceLock};
+
+use ndarray::{Array2, ArrayView1};
+
+use crate::{Error, Fingerprint, Shared};
+
+/// One grey level in model units, where pixels run from -1 to 1.
+pub const PIXEL_SCALE: f64 = 1.0 / 127.5;
+
+/// A pixel in model units.
+pub fn from_pixel(pixel: u8) -> f32 {
+    (f64::from(pixel) * PIXEL_SCALE - 1.0) as f32
+}
+
+/// The nearest pixel to a value in model units.
+pub fn to_pixel(value: f32) -> u8 {
+    ((value + 1.0) * 127.5 + 0.5) as u8
+}
+
+/// Every example's values, one example after another.
+#[derive(Debug, Clone)]
+pub enum Values {
+    /// Bytes that stand for [`from_pixel`].
+    Pixels(Shared<u8>),
+    /// Points or latents, all finite, used as they are.
+    Floats(Shared<f32>),
+}
+
+/// One or more training examples of the same shape. Clones share their values.
+#[derive(Debug, Clone)]
+pub struct Dataset {
+    values: Values,
+    shape: Vec<usize>,
+    len: usize,
+    labels: Option<Arc<[u32]>>,
+    fingerprint: OnceLock<Fingerprint>,
+}
+
+impl Dataset {
+    /// Images whose `shape` is `[channels, height, width]`.
+    pub fn from_pixels(pixels: Vec<u8>, shape: &[usize]) -> Result<Self, Error> {
+        Self::new(Values::Pixels(Shared::new(pixels)), shape)
+    }
+
+    /// Points or latents, where `shape` is that of one example.
+    pub fn from_floats(floats: Vec<f32>, shape: &[usize]) -> Result<Self, Error> {
+        Self::new(Values::Floats(Shared::new(floats)), shape)
+    }
+
+    pub(crate) fn new(values: Values, shape: &[usize]) -> Result<Self, Error> {
+        let (count, not_finite) = match &values {
+            Values::Pixels(pixels) => (pixels.len(), None),
+            Values::Floats(floats) => (floats.len(), floats.iter().position(|x| !x.is_finite())),
+        };
+        let width = shape.iter().fold(1_usize, |width, &size| width.saturating_mul(size));
+        if count == 0 || !count.is_multiple_of(width) {
+            return Err(Error::Shape { values: count, shape: shape.to_vec() });
+        }
+        if let Some(index) = not_finite {
+            return Err(Error::NotFinite { example: index / width });
+        }
+        let (shape, len) = (shape.to_vec(), count / width);
+        Ok(Self { values, shape, len, labels: None, fingerprint: OnceLock::new() })
+    }
+
+    /// Gives each example a class.
+    pub fn with_labels(self, labels: Vec<u32>) -> Result<Self, Error> {
+        if labels.len() != self.len {
+            return Err(Error::Labels { labels: labels.len(), examples: self.len });
+        }
+        Ok(Self { labels: Some(labels.into()), fingerprint: OnceLock::new(), ..self })
+    }
+
+    /// The number of examples.
+    #[allow(clippy::len_without_is_empty, reason = "a dataset is never empty")]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// The shape of one example: `[channels, height, width]` or `[dimensions]`.
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    /// The number of values in one example, which is the width of a batch.
+    pub fn width(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    /// The values as they are stored.
+    pub fn values(&self) -> &Values {
+        &self.values
+    }
+
+    /// Whether the values are pixels, and so lie in [-1, 1].
+    pub fn is_pixels(&self) -> bool {
+        matches!(self.values, Values::Pixels(_))
+    }
+
+    /// Each example's class, if known.
+    pub fn labels(&self) -> Option<&[u32]> {
+        self.labels.as_deref()
+    }
+
+    /// The examples at `indices` as a batch in model units, unless an index is out of range.
+    pub fn select(&self, indices: &[usize]) -> Option<Array2<f32>> {
+        let width = self.width();
+        let mut batch = Array2::zeros((indices.len(), width));
+        for (mut row, &index) in batch.rows_mut().into_iter().zip(indices) {
+            let span = (index < self.len).then(|| index * width..(index + 1) * width)?;
+            match &self.values {
+                Values::Pixels(pixels) => {
+                    row.zip_mut_with(&ArrayView1::from(&pixels[span]), |x, &p| *x = from_pixel(p));
+                }
+                Values::Floats(floats) => row.assign(&ArrayView1::from(&floats[span])),
+            }
+        }
+        Some(batch)
+    }
+
+    /// Stands for the values, shape and labels, as the key of anything fitted to them.
+    pub fn fingerprint(&self) -> Fingerprint {
+        *self.fingerprint.get_or_init(|| {
+            let bytes = match &self.values {
+                Values::Pixels(pixels) => pixels,
+                Values::Floats(floats) => bytemuck::cast_slice::<f32, u8>(floats),
+            };
+            Fingerprint::of(bytes).with(&(self.is_pixels(), &self.shape, self.labels()))
+        })
+    }
+}

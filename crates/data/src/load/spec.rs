@@ -1,0 +1,140 @@
+//! Which dataset to load, and which of its examples.
+
+use std::collections::BTreeSet;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use rand::SeedableRng;
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::seq::SliceRandom;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Labels;
+use crate::Error;
+
+/// The `dataset` section of a config.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct DatasetSpec {
+    /// One of [`NAMED`](crate::NAMED).
+    pub name: String,
+    /// Your own file or folder, which wins over `name`.
+    pub path: Option<PathBuf>,
+    /// The folder that holds the named datasets.
+    pub root: Option<PathBuf>,
+    /// `train`, `test`, or any subfolder of an image folder.
+    pub split: String,
+    /// Whether to fetch a named dataset that is not on disk.
+    pub download: bool,
+    /// A URL to fetch the files from, in place of their usual host.
+    pub mirror: Option<String>,
+    /// Keeps only these classes.
+    pub classes: Option<Vec<Class>>,
+    /// Permutes the examples before the subset is taken.
+    pub shuffle_seed: Option<u64>,
+    /// Skips this many examples.
+    pub subset_offset: usize,
+    /// Keeps at most this many examples.
+    pub subset_size: Option<NonZeroUsize>,
+    /// Resizes images to a square of this side.
+    pub resolution: Option<NonZeroUsize>,
+    /// The two values in an array that stand for -1 and 1.
+    pub value_range: Option<[f64; 2]>,
+}
+
+/// A class, by its folder's name or its number.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "a class is a name or a whole number")]
+pub enum Class {
+    /// A folder with this number as its name, else the class at this position.
+    Number(u32),
+    /// The class with this name.
+    Name(String),
+}
+
+impl Default for DatasetSpec {
+    fn default() -> Self {
+        Self {
+            name: "fashion_mnist_2k".into(),
+            path: None,
+            root: None,
+            split: "train".into(),
+            download: true,
+            mirror: None,
+            classes: None,
+            shuffle_seed: None,
+            subset_offset: 0,
+            subset_size: None,
+            resolution: None,
+            value_range: None,
+        }
+    }
+}
+
+impl DatasetSpec {
+    /// The indices of the examples to keep, in order. Never empty.
+    pub(super) fn choose(&self, len: usize, labels: Option<&Labels>) -> Result<Vec<usize>, Error> {
+        let mut chosen: Vec<usize> = (0..len).collect();
+        if let Some(classes) = &self.classes {
+            let refuse = |cause| Error::Setting { key: "classes", cause };
+            let labels = labels.ok_or_else(|| refuse("this dataset has no labels".into()))?;
+            let wanted = classes.iter().map(|class| class.find(labels).map_err(refuse));
+            let wanted = wanted.collect::<Result<BTreeSet<_>, _>>()?;
+            chosen.retain(|&index| wanted.contains(&labels.of_example[index]));
+            if chosen.is_empty() {
+                return Err(refuse("an empty list keeps no examples".into()));
+            }
+        }
+        if let Some(seed) = self.shuffle_seed {
+            chosen.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(seed));
+        }
+        if self.subset_offset >= chosen.len() {
+            let cause = format!("{} skips all {} examples", self.subset_offset, chosen.len());
+            return Err(Error::Setting { key: "subset_offset", cause });
+        }
+        let size = self.subset_size.map_or(usize::MAX, usize::from);
+        Ok(chosen.into_iter().skip(self.subset_offset).take(size).collect())
+    }
+
+    /// For a source that holds only the chosen examples already.
+    pub(super) fn keeping_all(&self) -> Self {
+        Self {
+            classes: None,
+            shuffle_seed: None,
+            subset_offset: 0,
+            subset_size: None,
+            ..self.clone()
+        }
+    }
+
+    /// Without the settings that only say where the files are.
+    pub(super) fn what_decides_the_values(&self) -> Self {
+        let Self { name, split, download, .. } = Self::default();
+        Self { name, split, download, path: None, root: None, mirror: None, ..self.clone() }
+    }
+}
+
+impl Class {
+    fn find(&self, labels: &Labels) -> Result<u32, String> {
+        let text = match self {
+            Self::Number(number) => number.to_string(),
+            Self::Name(name) => name.clone(),
+        };
+        let names = || labels.names.iter();
+        let by_name = (names().position(|name| *name == text))
+            .or_else(|| names().position(|name| name.eq_ignore_ascii_case(&text)));
+        // Among folders that are named by numbers, a position would be a trap.
+        let numbered = names().any(|name| name.parse::<u32>().is_ok());
+        let by_number = || text.parse().ok().filter(|_| !numbered);
+        let label = by_name.map(|index| index as u32).or_else(by_number);
+        label.filter(|label| labels.of_example.contains(label)).ok_or_else(|| {
+            let name = |label: &u32| {
+                labels.names.get(*label as usize).cloned().unwrap_or(label.to_string())
+            };
+            let present: Vec<_> =
+                BTreeSet::from_iter(&labels.of_example).into_iter().map(name).collect();
+            format!("there is no class `{text}` among {}", present.join(", "))
+        })
+    }
+}

@@ -1,0 +1,69 @@
+use std::fs::File;
+use std::ops::Deref;
+use std::path::Path;
+use std::sync::Arc;
+
+use bytemuck::Pod;
+use memmap2::Mmap;
+
+use crate::{AtPath, Error};
+
+/// Read-only values, in memory or mapped from a file, that are cheap to clone.
+#[derive(Clone)]
+pub struct Shared<T> {
+    owner: Arc<dyn AsRef<[T]> + Send + Sync>,
+    len: usize,
+}
+
+impl<T> Shared<T> {
+    /// Shares the values that `owner` holds.
+    pub fn new(owner: impl AsRef<[T]> + Send + Sync + 'static) -> Self {
+        Self { len: owner.as_ref().len(), owner: Arc::new(owner) }
+    }
+
+    pub(crate) fn truncated(self, len: usize) -> Self {
+        Self { len: len.min(self.len), ..self }
+    }
+}
+
+impl Shared<u8> {
+    /// Maps a whole file into memory.
+    #[allow(unsafe_code)]
+    pub fn map(path: &Path) -> Result<Self, Error> {
+        let file = File::open(path).at(path)?;
+        // SAFETY: the file must not change while it is mapped. Cache entries are only ever
+        // replaced by renaming, and a user's file is mapped only while it is being read.
+        Ok(Self::new(unsafe { Mmap::map(&file) }.at(path)?))
+    }
+
+    /// The same bytes as values of another type, if their length and alignment allow it.
+    pub fn cast<T: Pod>(self) -> Option<Shared<T>> {
+        struct Cast(Shared<u8>);
+        impl<T: Pod> AsRef<[T]> for Cast {
+            fn as_ref(&self) -> &[T] {
+                bytemuck::cast_slice(&self.0)
+            }
+        }
+        bytemuck::try_cast_slice::<u8, T>(&self).is_ok().then(|| Shared::new(Cast(self)))
+    }
+}
+
+impl<T> Deref for Shared<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        &(*self.owner).as_ref()[..self.len]
+    }
+}
+
+impl<T> AsRef<[T]> for Shared<T> {
+    fn as_ref(&self) -> &[T] {
+        self
+    }
+}
+
+impl<T> std::fmt::Debug for Shared<T> {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "[{}; {}]", std::any::type_name::<T>(), self.len)
+    }
+}

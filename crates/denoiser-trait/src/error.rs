@@ -1,0 +1,29 @@
+/// The result of building or calling a denoiser.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a denoiser cannot be built or called.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message documents its variant")]
+pub enum Error {
+    #[error("{key}: {cause}")]
+    Setting { key: String, cause: String },
+    #[error(transparent)]
+    Data(#[from] tweedie_data::Error),
+    #[error(transparent)]
+    Schedule(#[from] tweedie_schedule::Error),
+    #[error(transparent)]
+    Model(Box<dyn std::error::Error + Send + Sync>),
+}
+
+impl Error {
+    /// A wrong value under the dotted config `key`.
+    pub fn setting(key: impl Into<String>, cause: impl std::fmt::Display) -> Self {
+        Self::Setting { key: key.into(), cause: cause.to_string() }
+    }
+
+    /// A model's own error, or just a message.
+    pub fn model(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        Self::Model(error.into())
+    }
+}

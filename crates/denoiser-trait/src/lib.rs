@@ -1,0 +1,36 @@
+//! The [`Denoiser`] trait, and all that a crate needs to offer a model of its own.
+//!
+//! ```
+//! use tweedie_denoiser_trait::ndarray::{Array2, ArrayView2};
+//! use tweedie_denoiser_trait::params::Positive;
+//! use tweedie_denoiser_trait::{Context, Denoiser, Key, Level, Registry, Result};
+//!
+//! /// The ideal denoiser for data that is Gaussian around zero.
+//! #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+//! struct Shrink {
+//!     /// The variance of the data.
+//!     variance: Positive,
+//! }
+//!
+//! impl Denoiser for Shrink {
+//!     fn denoise(&self, x: ArrayView2<f32>, level: Level, _: &[Key]) -> Result<Array2<f32>> {
+//!         let (a, v, s) = (level.signal(), level.variance(), self.variance.get());
+//!         Ok(&x * (a * s / (a * a * s + v)) as f32)
+//!     }
+//! }
+//!
+//! let mut registry = Registry::default();
+//! registry.add("shrink", "shrinks towards zero", |params: Shrink, _: &Context| Ok(params));
+//! ```
+
+mod denoiser;
+mod error;
+pub mod params;
+mod registry;
+
+pub use denoiser::{Denoiser, Diagnostic};
+pub use error::{Error, Result};
+pub use ndarray;
+pub use registry::{Context, Device, Model, Registry};
+pub use tweedie_data::{self as data, Cache, Dataset};
+pub use tweedie_schedule::{self as schedule, Key, Level};

@@ -1,0 +1,126 @@
+use std::io::Cursor;
+
+use image::{DynamicImage, GrayImage, ImageFormat, ImageResult, Rgb, RgbImage};
+use ndarray::{ArrayView1, ArrayView2, Axis};
+use tweedie_data::to_pixel;
+
+/// The size of examples that can be drawn: grey or colour images.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct ImageShape {
+    colour: bool,
+    height: u32,
+    width: u32,
+}
+
+impl ImageShape {
+    /// `None` unless `shape` is `[1 or 3, height, width]`.
+    pub fn of(shape: &[usize]) -> Option<Self> {
+        let &[channels @ (1 | 3), height @ (1..), width @ (1..)] = shape else { return None };
+        Some(Self {
+            colour: channels == 3,
+            height: height.try_into().ok()?,
+            width: width.try_into().ok()?,
+        })
+    }
+}
+
+/// A drawing that can be saved as a PNG.
+pub struct Picture(DynamicImage);
+
+impl Picture {
+    /// One example, clipped to [-1, 1].
+    pub fn image(example: ArrayView1<f32>, shape: ImageShape) -> Self {
+        Self::tiled(example.insert_axis(Axis(0)), shape, 1, 0)
+    }
+
+    /// Examples in rows of `columns`, with two black pixels around each.
+    pub fn grid(examples: ArrayView2<f32>, shape: ImageShape, columns: usize) -> Self {
+        Self::tiled(examples, shape, columns.clamp(1, examples.nrows().max(1)) as u32, 2)
+    }
+
+    /// The first two coordinates of `samples` in orange, over those of `data` in grey.
+    pub fn scatter(samples: ArrayView2<f32>, data: ArrayView2<f32>) -> Self {
+        const SIDE: u32 = 512;
+        let plane = |row: ArrayView1<f32>| [0, 1].map(|axis| row.get(axis).copied().unwrap_or(0.0));
+        let points = || data.rows().into_iter().chain(samples.rows()).map(plane);
+        let extent = |axis: usize| {
+            points().fold((f32::MAX, f32::MIN), |(low, high), point| {
+                (low.min(point[axis]), high.max(point[axis]))
+            })
+        };
+        let extents = [extent(0), extent(1)];
+        let span = extents.iter().map(|(low, high)| high - low).fold(f32::MIN_POSITIVE, f32::max);
+        let place = |point: [f32; 2], axis: usize, direction: f32| {
+            let offset = (point[axis] - extents[axis].0.midpoint(extents[axis].1)) / span;
+            ((0.5 + 0.9 * direction * offset) * SIDE as f32) as u32
+        };
+
+        let mut canvas = RgbImage::from_pixel(SIDE, SIDE, Rgb([255; 3]));
+        let sample_size = if samples.nrows() > 256 { 2 } else { 5 };
+        for (index, point) in points().enumerate() {
+            let (colour, size) =
+                if index < data.nrows() { ([190; 3], 2) } else { ([213, 94, 0], sample_size) };
+            let (x, y) = (place(point, 0, 1.0), place(point, 1, -1.0));
+            let dot = RgbImage::from_pixel(size, size, Rgb(colour));
+            let corner = |centre: u32| i64::from(centre) - i64::from(size / 2);
+            image::imageops::replace(&mut canvas, &dot, corner(x), corner(y));
+        }
+        Self(canvas.into())
+    }
+
+    /// The bytes of a PNG file.
+    pub fn to_png(&self) -> ImageResult<Vec<u8>> {
+        let mut bytes = Cursor::new(Vec::new());
+        self.0.write_to(&mut bytes, ImageFormat::Png)?;
+        Ok(bytes.into_inner())
+    }
+
+    fn tiled(examples: ArrayView2<f32>, shape: ImageShape, columns: u32, gap: u32) -> Self {
+        let ImageShape { colour, height, width } = shape;
+        let rows = (examples.nrows() as u32).div_ceil(columns);
+        let value = |x: u32, y: u32, channel: u32| {
+            let (x, y) = (x.checked_sub(gap)?, y.checked_sub(gap)?);
+            let example = y / (height + gap) * columns + x / (width + gap);
+            let (x, y) = (x % (width + gap), y % (height + gap));
+            let index = (example as usize, ((channel * height + y) * width + x) as usize);
+            examples.get(index).filter(|_| x < width && y < height).copied()
+        };
+        let pixel = |x, y, channel| value(x, y, channel).map_or(0, to_pixel);
+        let (across, down) = (columns * (width + gap) + gap, rows * (height + gap) + gap);
+        Self(if colour {
+            RgbImage::from_fn(across, down, |x, y| {
+                [0, 1, 2].map(|channel| pixel(x, y, channel)).into()
+            })
+            .into()
+        } else {
+            GrayImage::from_fn(across, down, |x, y| [pixel(x, y, 0)].into()).into()
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ndarray::array;
+
+    use super::*;
+
+    #[test]
+    fn channels_become_colours_and_values_are_clipped() {
+        let example = array![3.0, -1.0, -1.0, 0.0, -3.0, 1.0];
+        let picture = Picture::image(example.view(), ImageShape::of(&[3, 1, 2]).unwrap());
+        assert_eq!(picture.0.as_bytes(), [255, 0, 0, 0, 128, 255]);
+    }
+
+    #[test]
+    fn a_grid_fills_rows_first_and_leaves_the_rest_black() {
+        let examples = array![[1.0], [0.0], [1.0]];
+        let grid =
+            Picture::grid(examples.view(), ImageShape::of(&[1, 1, 1]).unwrap(), 2).0.into_luma8();
+        let lit: Vec<_> = grid
+            .enumerate_pixels()
+            .filter(|pixel| pixel.2[0] > 0)
+            .map(|(x, y, p)| (x, y, p[0]))
+            .collect();
+        assert_eq!((grid.dimensions(), lit), ((8, 8), vec![(2, 2, 255), (5, 2, 128), (2, 5, 255)]));
+    }
+}

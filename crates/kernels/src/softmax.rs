@@ -1,0 +1,188 @@
+//! The public operations, and the order of their passes.
+
+use std::num::NonZeroUsize;
+
+use ndarray::{Array2, ArrayView2, ArrayViewMut1, Axis};
+use rayon::prelude::*;
+
+use crate::product::Digits;
+use crate::query::Query;
+use crate::scores::Scores;
+use crate::screen::{Verdict, screen};
+use crate::summary::in_range;
+use crate::{Error, Table, dense, sparse};
+
+/// What every value of a mean is within. Typical errors are thirty times smaller.
+pub const TOLERANCE: f64 = 2e-3;
+/// The standard deviation that a dense sum may get from rounding its query, and again from rounding
+/// its weights, on the worst possible table.
+pub(crate) const ROUNDING_DEVIATION: f64 = TOLERANCE / 6.0;
+/// What a sparse sum may lose to the rows that it drops, its only error.
+pub(crate) const DROPPED_ERROR: f64 = TOLERANCE / 2.0;
+
+/// Weighs a row `y` in proportion to `exp(sharpness · (query·y - shrink·|y|²/2))`.
+///
+/// For a positive `shrink` that is a Gaussian in the distance from the query to `shrink·y`.
+#[derive(Debug, Clone, Copy)]
+pub struct Softmax {
+    /// From 0, which weighs all rows alike, to infinity, which keeps only the best.
+    pub sharpness: f64,
+    /// From 0 to 1.
+    pub shrink: f64,
+    /// Keeps only this many of the best rows.
+    pub top: Option<NonZeroUsize>,
+}
+
+impl Table {
+    /// The weighted mean of the rows, for each query. Each value is within [`TOLERANCE`].
+    ///
+    /// A query's result does not depend on the other queries or on the number of threads.
+    ///
+    /// # Shapes
+    /// `queries` and the result are `[queries, width]`.
+    pub fn softmax_mean(
+        &self,
+        queries: ArrayView2<f32>,
+        softmax: Softmax,
+    ) -> Result<Array2<f32>, Error> {
+        self.check(queries, softmax)?;
+        let mut means = Array2::zeros(queries.dim());
+        let block = self.even_block(queries.nrows());
+        let outputs = means.axis_chunks_iter_mut(Axis(0), block);
+        for (queries, mut means) in queries.axis_chunks_iter(Axis(0), block).zip(outputs) {
+            let (queries, scores, verdicts) = self.judge(queries, softmax);
+            let mut weighings = Vec::new();
+            let (mut dense_outputs, mut sparse_jobs) = (Vec::new(), Vec::new());
+            for (index, (verdict, mean)) in verdicts.into_iter().zip(means.rows_mut()).enumerate() {
+                match verdict {
+                    Verdict::Sparse(rows) => sparse_jobs.push((&queries[index], rows, mean)),
+                    Verdict::Dense(weighing) => {
+                        weighings.push(weighing);
+                        dense_outputs.push(mean);
+                    }
+                    Verdict::Refine => unreachable!("`judge` refines until no query asks for it"),
+                }
+            }
+            for (mean, output) in dense::means(self, &scores, &weighings).iter().zip(dense_outputs)
+            {
+                self.decode(mean, output);
+            }
+            sparse_jobs.into_par_iter().for_each(|(query, rows, output)| {
+                self.decode(&sparse::mean(query, &rows), output);
+            });
+        }
+        Ok(means)
+    }
+
+    /// Like [`Self::softmax_mean`], but over only the rows that `candidates` lists for each
+    /// query's index.
+    pub fn softmax_mean_among(
+        &self,
+        queries: ArrayView2<f32>,
+        softmax: Softmax,
+        candidates: impl Fn(usize) -> Vec<u32> + Sync,
+    ) -> Result<Array2<f32>, Error> {
+        self.check(queries, softmax)?;
+        let mut means = Array2::zeros(queries.dim());
+        let outputs: Vec<_> = means.rows_mut().into_iter().collect();
+        outputs.into_par_iter().enumerate().try_for_each(|(index, output)| {
+            let rows = candidates(index);
+            if rows.iter().max().is_none_or(|&last| last as usize >= self.rows()) {
+                return Err(Error::Candidates { rows: self.rows() });
+            }
+            self.decode(
+                &sparse::mean(&Query::new(self, queries.row(index), softmax), &rows),
+                output,
+            );
+            Ok(())
+        })?;
+        Ok(means)
+    }
+
+    /// For each query, the `count` rows `y` with `shrink·y` nearest to it, nearest first.
+    pub fn nearest(
+        &self,
+        queries: ArrayView2<f32>,
+        shrink: f64,
+        count: NonZeroUsize,
+    ) -> Result<Vec<Vec<u32>>, Error> {
+        // With no sharpness, no row is dropped for its low weight.
+        let softmax = Softmax { sharpness: 0.0, shrink, top: Some(count) };
+        self.check(queries, softmax)?;
+        let mut nearest = Vec::with_capacity(queries.nrows());
+        for queries in queries.axis_chunks_iter(Axis(0), self.even_block(queries.nrows())) {
+            let (queries, _, verdicts) = self.judge(queries, softmax);
+            nearest.par_extend(queries.par_iter().zip(verdicts).map(|(query, verdict)| {
+                let rows = match verdict {
+                    Verdict::Sparse(rows) => rows,
+                    _ => (0..self.rows() as u32).collect(),
+                };
+                let mut best = sparse::best(query, &rows);
+                best.sort_unstable_by(sparse::better_first);
+                best.into_iter().map(|(row, _)| row).collect()
+            }));
+        }
+        Ok(nearest)
+    }
+
+    /// Scores one block of queries, ever more finely, until each can be finished.
+    fn judge(
+        &self,
+        block: ArrayView2<f32>,
+        softmax: Softmax,
+    ) -> (Vec<Query<'_>>, Scores<'_>, Vec<Verdict>) {
+        let mut queries: Vec<_> =
+            block.rows().into_iter().map(|x| Query::new(self, x, softmax)).collect();
+        let mut digits = Digits::default();
+        queries.iter_mut().enumerate().for_each(|(index, query)| query.refine(index, &mut digits));
+        let mut scores = Scores::new(self, queries.len(), softmax.shrink, &digits);
+        let mut verdicts: Vec<_> = queries.iter().map(|_| Verdict::Refine).collect();
+        loop {
+            verdicts.par_iter_mut().enumerate().for_each(|(index, verdict)| {
+                if matches!(verdict, Verdict::Refine) {
+                    *verdict = screen(&queries[index], &scores, index);
+                }
+            });
+            digits.clear();
+            for (index, query) in queries.iter_mut().enumerate() {
+                if matches!(verdicts[index], Verdict::Refine) {
+                    query.refine(index, &mut digits);
+                }
+            }
+            if digits.is_empty() {
+                return (queries, scores, verdicts);
+            }
+            scores.add(&digits);
+        }
+    }
+
+    /// A block size that leaves no short block to pay for a whole pass.
+    fn even_block(&self, queries: usize) -> usize {
+        let blocks = queries.div_ceil(Scores::block(self));
+        queries.div_ceil(blocks.max(1)).max(1)
+    }
+
+    fn decode(&self, mean: &[f64], mut output: ArrayViewMut1<f32>) {
+        for ((output, mean), &(low, high)) in output.iter_mut().zip(mean).zip(&self.summary.ranges)
+        {
+            *output = self.coding.decode(mean.clamp(low, high)) as f32;
+        }
+    }
+
+    fn check(&self, queries: ArrayView2<f32>, softmax: Softmax) -> Result<(), Error> {
+        let limits =
+            [("sharpness", softmax.sharpness, f64::INFINITY), ("shrink", softmax.shrink, 1.0)];
+        for (name, value, most) in limits {
+            if !(0.0..=most).contains(&value) {
+                return Err(Error::Parameter { name, value });
+            }
+        }
+        if queries.ncols() != self.width() {
+            return Err(Error::Width { expected: self.width(), found: queries.ncols() });
+        }
+        match queries.rows().into_iter().position(|row| !row.iter().all(|&x| in_range(x))) {
+            Some(row) => Err(Error::Value { what: "input", row }),
+            None => Ok(()),
+        }
+    }
+}

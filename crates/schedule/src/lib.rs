@@ -1,0 +1,54 @@
+//! Noise levels, seeded noise, and samplers that work with any denoising closure.
+//!
+//! A noisy example is `x = a·y + √v·ε`, where `y` is clean, `ε` is standard normal noise and
+//! `a² + v = 1`. A batch is a matrix with one flattened example to a row.
+//!
+//! ```
+//! use tweedie_schedule::{Key, Sampler, Schedule, Spacing, Trajectory, initial_noise};
+//!
+//! let keys = Key::for_samples(42, 0..4);
+//! let plan = Sampler::Ddim.plan(&Schedule::default(), 10, Spacing::Leading)?;
+//! // The ideal denoiser for standard normal data.
+//! let steps = Trajectory::new(plan, initial_noise(&keys, 2), keys)?.steps(|x, level, _keys| {
+//!     Ok::<_, tweedie_schedule::Error>(&x * level.signal() as f32)
+//! });
+//! for step in steps {
+//!     assert_eq!(step?.x0.dim(), (4, 2));
+//! }
+//! # Ok::<(), tweedie_schedule::Error>(())
+//! ```
+
+mod level;
+mod noise;
+mod sampler;
+mod schedule;
+mod spacing;
+
+pub use level::Level;
+pub use noise::{Key, add_noise, initial_noise};
+pub use sampler::{Plan, Sampler, Step, Trajectory};
+pub use schedule::{MAX_TIMESTEPS, Schedule, ScheduleKind};
+pub use spacing::Spacing;
+
+/// A schedule, level or batch that cannot be sampled from.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message documents its variant")]
+pub enum Error {
+    #[error("a noise level needs 0 <= alpha_bar < 1, not {0}")]
+    AlphaBar(f64),
+    #[error("a noise level needs sigma > 0, not {0}")]
+    Sigma(f64),
+    #[error("timesteps must be from 1 to {MAX_TIMESTEPS}, not {0}")]
+    Timesteps(usize),
+    #[error("{name} must be above 0 and at most 1, not {value}")]
+    Beta { name: &'static str, value: f64 },
+    #[error("the number of steps must be from 1 to the schedule's {timesteps}, not {steps}")]
+    Steps { steps: usize, timesteps: usize },
+    #[error("timestep {timestep} is past the schedule's last, {last}")]
+    Timestep { timestep: usize, last: usize },
+    #[error("{rows} rows came with {keys} random keys")]
+    Keys { rows: usize, keys: usize },
+    #[error("the denoiser returned shape {found:?} for a batch of shape {expected:?}")]
+    Shape { expected: (usize, usize), found: (usize, usize) },
+}

@@ -1,0 +1,172 @@
+use ndarray::{Array2, ArrayView2, Zip};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::noise::{Stream, add_normals};
+use crate::{Error, Key, Level, Schedule, Spacing};
+
+/// How to step from one noise level to the next.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Sampler {
+    /// Deterministic first-order steps (Song et al., arXiv 2010.02502).
+    #[default]
+    Ddim,
+    /// Ancestral steps, which add fresh noise (Ho et al., arXiv 2006.11239).
+    Ddpm,
+    /// Deterministic second-order steps, at two calls each (Karras et al., arXiv 2206.00364).
+    Heun,
+    /// One call, at the schedule's noisiest timestep.
+    OneShot,
+}
+
+impl Sampler {
+    /// Chooses the timesteps to visit. `OneShot` ignores `steps` and `spacing`.
+    pub fn plan(self, schedule: &Schedule, steps: usize, spacing: Spacing) -> Result<Plan, Error> {
+        let levels = schedule.levels();
+        let timesteps = match self {
+            Self::OneShot => vec![levels.len() - 1],
+            _ => spacing.pick(steps, levels.len())?,
+        };
+        Ok(Plan { sampler: self, stops: timesteps.into_iter().map(|t| (t, levels[t])).collect() })
+    }
+}
+
+/// A sampler with the timesteps that it will visit.
+#[derive(Debug, Clone)]
+pub struct Plan {
+    sampler: Sampler,
+    stops: Vec<(usize, Level)>,
+}
+
+impl Plan {
+    /// Each timestep with its level, noisiest first. Never empty.
+    pub fn stops(&self) -> &[(usize, Level)] {
+        &self.stops
+    }
+
+    /// How many times the denoiser will be called.
+    pub fn calls(&self) -> usize {
+        self.stops.len() + (1..self.stops.len()).filter(|&next| self.corrects(next - 1)).count()
+    }
+
+    /// At a = 0 sigma is infinite, and Heun's correction has no meaning.
+    fn corrects(&self, index: usize) -> bool {
+        self.sampler == Sampler::Heun && self.stops[index].1.signal() > 0.0
+    }
+}
+
+/// What the denoiser saw and said at one timestep. The last step's `x0` is the sample.
+#[derive(Debug, Clone)]
+pub struct Step {
+    /// The position in the schedule.
+    pub timestep: usize,
+    /// The noise level of `x`.
+    pub level: Level,
+    /// The noisy batch.
+    pub x: Array2<f32>,
+    /// The predicted clean batch, unclipped.
+    pub x0: Array2<f32>,
+}
+
+/// A batch on its way from noise to samples.
+#[derive(Debug, Clone)]
+pub struct Trajectory {
+    plan: Plan,
+    x: Array2<f32>,
+    keys: Vec<Key>,
+    limit: f32,
+    calls: u64,
+}
+
+impl Trajectory {
+    /// Starts from `noise`, with one key for each row.
+    pub fn new(plan: Plan, noise: Array2<f32>, keys: Vec<Key>) -> Result<Self, Error> {
+        Key::check_one_per_row(&keys, noise.nrows())?;
+        Ok(Self { plan, x: noise, keys, limit: f32::INFINITY, calls: 0 })
+    }
+
+    /// Whether to step towards predictions clipped to [-1, 1], which suits pixels only.
+    #[must_use]
+    pub fn clipped(self, clip: bool) -> Self {
+        Self { limit: if clip { 1.0 } else { f32::INFINITY }, ..self }
+    }
+
+    /// Samples lazily, one step at a time, and ends after an error.
+    pub fn steps<E: From<Error>>(
+        mut self,
+        mut denoise: impl FnMut(ArrayView2<f32>, Level, &[Key]) -> Result<Array2<f32>, E>,
+    ) -> impl Iterator<Item = Result<Step, E>> {
+        let mut failed = false;
+        (0..self.plan.stops.len()).map_while(move |index| {
+            (!failed).then(|| self.step(index, &mut denoise).inspect_err(|_| failed = true))
+        })
+    }
+
+    fn step<E: From<Error>>(
+        &mut self,
+        index: usize,
+        denoise: &mut impl FnMut(ArrayView2<f32>, Level, &[Key]) -> Result<Array2<f32>, E>,
+    ) -> Result<Step, E> {
+        let (timestep, level) = self.plan.stops[index];
+        let x = std::mem::take(&mut self.x);
+        let x0 = self.predict(&x, level, denoise)?;
+        let step = Step { timestep, level, x, x0 };
+        let Some(&(_, next)) = self.plan.stops.get(index + 1) else { return Ok(step) };
+
+        self.x = match self.plan.sampler {
+            Sampler::Ddpm => self.ddpm(&step, next),
+            _ if !self.plan.corrects(index) => self.ddim(&step, next),
+            _ => {
+                let euler = self.ddim(&step, next);
+                let x0_next = self.predict(&euler, next, denoise)?;
+                let gain = next.signal() * (level.sigma() / next.sigma() - 1.0) / 2.0;
+                Zip::from(&euler).and(&step.x0).and(&x0_next).map_collect(|&x, &x0, &x0_next| {
+                    (f64::from(x) + gain * (self.clip(x0_next) - self.clip(x0))) as f32
+                })
+            }
+        };
+        Ok(step)
+    }
+
+    fn predict<E: From<Error>>(
+        &mut self,
+        x: &Array2<f32>,
+        level: Level,
+        denoise: &mut impl FnMut(ArrayView2<f32>, Level, &[Key]) -> Result<Array2<f32>, E>,
+    ) -> Result<Array2<f32>, E> {
+        self.keys.iter_mut().for_each(|key| *key = key.at_call(self.calls));
+        self.calls += 1;
+        let x0 = denoise(x.view(), level, &self.keys)?;
+        if x0.dim() != x.dim() {
+            return Err(Error::Shape { expected: x.dim(), found: x0.dim() }.into());
+        }
+        Ok(x0)
+    }
+
+    /// As in diffusers, the noise estimate comes from the unclipped prediction.
+    fn ddim(&self, Step { level, x, x0, .. }: &Step, next: Level) -> Array2<f32> {
+        let kept_noise = next.noise() / level.noise();
+        Zip::from(x).and(x0).map_collect(|&x, &x0| {
+            let noise = f64::from(x) - level.signal() * f64::from(x0);
+            (next.signal() * self.clip(x0) + kept_noise * noise) as f32
+        })
+    }
+
+    /// The mean of the forward process's posterior, plus noise of variance beta.
+    fn ddpm(&self, Step { level, x, x0, .. }: &Step, next: Level) -> Array2<f32> {
+        let root_alpha = if level.signal() == 0.0 { 0.0 } else { level.signal() / next.signal() };
+        let beta = 1.0 - root_alpha * root_alpha;
+        let from_x0 = next.signal() * beta / level.variance();
+        let from_x = root_alpha * next.variance() / level.variance();
+        let mut mean = Zip::from(x)
+            .and(x0)
+            .map_collect(|&x, &x0| (from_x0 * self.clip(x0) + from_x * f64::from(x)) as f32);
+        add_normals(&mut mean, beta.sqrt() as f32, &self.keys, Stream::Sampler);
+        mean
+    }
+
+    fn clip(&self, value: f32) -> f64 {
+        value.clamp(-self.limit, self.limit).into()
+    }
+}

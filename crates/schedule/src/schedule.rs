@@ -1,0 +1,101 @@
+use std::f64::consts::FRAC_PI_2;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Level};
+
+/// The most timesteps that a schedule may have.
+pub const MAX_TIMESTEPS: usize = 1_000_000;
+
+/// The families of schedules.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ScheduleKind {
+    /// See [`Schedule::linear`].
+    #[default]
+    Linear,
+    /// See [`Schedule::cosine`].
+    Cosine,
+    /// See [`Schedule::edm`].
+    Edm,
+}
+
+/// A noise level for each timestep, from the cleanest at 0 to the noisiest.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Schedule {
+    levels: Vec<Level>,
+}
+
+impl Schedule {
+    /// Evenly spaced betas (Ho et al., arXiv 2006.11239).
+    pub fn linear(timesteps: usize, beta_start: f64, beta_end: f64) -> Result<Self, Error> {
+        for (name, value) in [("beta_start", beta_start), ("beta_end", beta_end)] {
+            if !(value > 0.0 && value <= 1.0) {
+                return Err(Error::Beta { name, value });
+            }
+        }
+        Self::from_betas(timesteps, |t| ramp(beta_start, beta_end, t, timesteps))
+    }
+
+    /// The squared cosine (Nichol and Dhariwal, arXiv 2102.09672), with betas capped at 0.999.
+    pub fn cosine(timesteps: usize) -> Result<Self, Error> {
+        let curve =
+            |t: usize| ((t as f64 / timesteps as f64 + 0.008) / 1.008 * FRAC_PI_2).cos().powi(2);
+        Self::from_betas(timesteps, |t| (1.0 - curve(t + 1) / curve(t)).min(0.999))
+    }
+
+    /// Sigmas from 0.002 to 80, evenly spaced in their seventh root
+    /// (Karras et al., arXiv 2206.00364).
+    pub fn edm(timesteps: usize) -> Result<Self, Error> {
+        let [cleanest, noisiest] = [0.002_f64, 80.0].map(|sigma| sigma.powf(1.0 / 7.0));
+        Self::tabulate(timesteps, |t| {
+            Level::from_sigma(ramp(noisiest, cleanest, timesteps - 1 - t, timesteps).powi(7))
+        })
+    }
+
+    /// Every level, indexed by timestep. Never empty.
+    pub fn levels(&self) -> &[Level] {
+        &self.levels
+    }
+
+    /// The level at `timestep`.
+    pub fn level(&self, timestep: usize) -> Result<Level, Error> {
+        let last = self.levels.len() - 1;
+        self.levels.get(timestep).copied().ok_or(Error::Timestep { timestep, last })
+    }
+
+    fn from_betas(timesteps: usize, beta: impl Fn(usize) -> f64) -> Result<Self, Error> {
+        let mut alpha_bar = 1.0;
+        Self::tabulate(timesteps, |t| {
+            alpha_bar *= 1.0 - beta(t);
+            Level::from_alpha_bar(alpha_bar)
+        })
+    }
+
+    fn tabulate(
+        timesteps: usize,
+        level: impl FnMut(usize) -> Result<Level, Error>,
+    ) -> Result<Self, Error> {
+        if !(1..=MAX_TIMESTEPS).contains(&timesteps) {
+            return Err(Error::Timesteps(timesteps));
+        }
+        Ok(Self { levels: (0..timesteps).map(level).collect::<Result<_, _>>()? })
+    }
+}
+
+/// 1,000 linear betas from 1e-4 to 0.02.
+impl Default for Schedule {
+    fn default() -> Self {
+        Self::linear(1000, 1e-4, 0.02).expect("these constants are valid")
+    }
+}
+
+/// Point `index` of `count` from `first` to `last`, rounded as NumPy's `linspace` rounds it.
+pub(crate) fn ramp(first: f64, last: f64, index: usize, count: usize) -> f64 {
+    match index {
+        0 => first,
+        _ if index == count - 1 => last,
+        _ => first + index as f64 * ((last - first) / (count - 1) as f64),
+    }
+}

@@ -1,0 +1,25 @@
+//! Finds the shipped configs, and the commit that runs will record.
+
+use std::path::Path;
+use std::process::Command;
+
+fn main() {
+    // A published crate holds a copy of the configs. A checkout holds a link, unless it is on a
+    // system without links.
+    let configs = if Path::new("configs").is_dir() { "configs" } else { "../../configs" };
+    println!("cargo::rustc-env=TWEEDIE_CONFIGS={configs}");
+    println!("cargo::rerun-if-changed={configs}");
+
+    if let Some(commit) = git(&["rev-parse", "HEAD"]) {
+        println!("cargo::rustc-env=TWEEDIE_COMMIT={commit}");
+    }
+    let log = git(&["rev-parse", "--git-path", "logs/HEAD"]);
+    if let Some(log) = log.filter(|log| Path::new(log).exists()) {
+        println!("cargo::rerun-if-changed={log}");
+    }
+}
+
+fn git(arguments: &[&str]) -> Option<String> {
+    let output = Command::new("git").args(arguments).output().ok()?;
+    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
+}

@@ -1,0 +1,65 @@
+use std::path::{Path, PathBuf};
+
+use clap::{Args, Parser};
+
+use crate::{Config, Result};
+
+/// A workbench for diffusion denoisers.
+#[derive(Parser)]
+#[command(name = "tweedie", version)]
+pub enum Command {
+    /// Sample from a model and write a run folder; with no arguments, the quickstart
+    #[command(
+        after_help = "Example: tweedie run scfdm/fashion_mnist model.params.smoothing_std=0.3"
+    )]
+    Run {
+        #[command(flatten)]
+        config: ConfigArgs,
+    },
+    /// Denoise one batch at one timestep
+    Denoise {
+        #[command(flatten)]
+        config: ConfigArgs,
+        /// A .npy file of noisy examples, in model units
+        #[arg(long)]
+        input: PathBuf,
+        /// Their position in the schedule, from 0
+        #[arg(long)]
+        timestep: usize,
+        /// The .npy file to write
+        #[arg(long)]
+        output: PathBuf,
+    },
+    /// Write the dataset, as loaded, to a .npy file
+    Export {
+        #[command(flatten)]
+        config: ConfigArgs,
+        /// The .npy file to write
+        #[arg(long)]
+        output: PathBuf,
+    },
+    /// Show the models with their params, the datasets and the shipped configs
+    List,
+}
+
+#[derive(Args)]
+pub struct ConfigArgs {
+    /// A YAML file or a shipped config, then any overrides
+    #[arg(value_name = "CONFIG | key=value")]
+    words: Vec<String>,
+    /// The same as CONFIG
+    #[arg(long)]
+    config: Option<String>,
+}
+
+impl ConfigArgs {
+    /// Loads what the words ask for, or `fallback` if there are none at all.
+    pub fn load_or(&self, fallback: &str) -> Result<Config> {
+        let is_name = |word: &str| !word.contains('=') || Path::new(word).is_file();
+        match (self.config.as_deref(), self.words.as_slice()) {
+            (None, []) => Config::load(Some(fallback), &self.words),
+            (None, [name, overrides @ ..]) if is_name(name) => Config::load(Some(name), overrides),
+            (name, overrides) => Config::load(name, overrides),
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! The command line: the only part of Tweedie that prints.
+
+mod args;
+mod list;
+mod terminal;
+
+use std::io::Write;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use clap::Parser;
+
+use self::args::Command;
+use self::terminal::Terminal;
+use crate::{Registry, Result, Run, Workbench};
+
+/// The whole `tweedie` command, offering the models in `registry`.
+pub fn main(registry: &Registry) -> ExitCode {
+    match execute(Command::parse(), registry) {
+        Ok(text) => {
+            // The work is done, so a reader that has gone away is no failure.
+            let _ = std::io::stdout().write_all(text.as_bytes());
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            eprintln!("error: {}", error.to_string().lines().collect::<Vec<_>>().join(" "));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// Returns the text for standard output.
+fn execute(command: Command, registry: &Registry) -> Result<String> {
+    let workbench = Workbench::new(registry).with_progress(Arc::new(Terminal));
+    match command {
+        Command::Run { config } => Ok(summary(&workbench.run(&config.load_or("quickstart")?)?)),
+        Command::Denoise { config, input, timestep, output } => {
+            workbench.denoise(&config.load_or("defaults")?, &input, timestep, &output)?;
+            Ok(format!("{}\n", output.display()))
+        }
+        Command::Export { config, output } => {
+            workbench.export(&config.load_or("defaults")?, &output)?;
+            Ok(format!("{}\n", output.display()))
+        }
+        Command::List => Ok(list::everything(registry)),
+    }
+}
+
+/// The figures, and the folder as the last line.
+fn summary(run: &Run) -> String {
+    let figures = run.metrics.iter().filter_map(|(name, value)| Some((name, value.as_f64()?)));
+    let lines: String = figures.map(|(name, figure)| format!("{name:<30}{figure:.4}\n")).collect();
+    format!("{lines}{}\n", run.folder.display())
+}

@@ -1,0 +1,109 @@
+//! Merges a config, the files under it, and the overrides above it.
+
+use config::{Config as Layer, ConfigError, File, FileFormat, ValueKind};
+use serde_json::Value;
+use tweedie_data::AtPath;
+
+use super::source::Source;
+use super::unused::Remarks;
+use crate::{Error, Result, params};
+
+const MOST_FILES: usize = 64;
+
+/// The settings of config `name` with `overrides`, not yet checked.
+pub fn merge(name: &str, overrides: &[impl AsRef<str>], remarks: &mut Remarks) -> Result<Value> {
+    let mut layers = Vec::new();
+    read_with_parents(&Source::named(name)?, &mut Vec::new(), &mut layers)?;
+    layers.push(of_overrides(overrides)?);
+    let merged = layers
+        .into_iter()
+        .try_fold(Layer::default(), |below, above| overlay(below, above, remarks));
+    let mut settings = to_json(merged.at(name)?.cache, "")?;
+    settings.as_object_mut().map(|settings| settings.remove("defaults"));
+    Ok(settings)
+}
+
+fn read_with_parents(
+    source: &Source,
+    open: &mut Vec<Source>,
+    layers: &mut Vec<Layer>,
+) -> Result<()> {
+    let path = source.path();
+    if open.contains(source) || open.len() + layers.len() >= MOST_FILES {
+        let cause = format!("its defaults lead back to it, or to more than {MOST_FILES} files");
+        return Err(cause).at(path)?;
+    }
+    let mut layer = parse(&source.read()?).at(path)?;
+    // A section whose lines are all commented out sets nothing.
+    if let ValueKind::Table(sections) = &mut layer.cache.kind {
+        sections.retain(|_, section| section.kind != ValueKind::Nil);
+    }
+    let parents = match to_json(layer.cache.clone(), "")?["defaults"].take() {
+        Value::Null => Vec::new(),
+        Value::String(parent) => vec![parent],
+        list => serde_json::from_value(list).map_err(|_| "defaults must list files").at(path)?,
+    };
+    open.push(source.clone());
+    for parent in parents {
+        read_with_parents(&source.parent(&parent)?, open, layers)?;
+    }
+    open.pop();
+    layers.push(layer);
+    Ok(())
+}
+
+fn parse(yaml: &str) -> Result<Layer, ConfigError> {
+    Layer::builder().add_source(File::from_str(yaml, FileFormat::Yaml)).build()
+}
+
+fn of_overrides(overrides: &[impl AsRef<str>]) -> Result<Layer> {
+    let mut layer = Layer::default();
+    for word in overrides.iter().map(AsRef::as_ref) {
+        let (key, text) =
+            word.split_once('=').ok_or_else(|| Error::setting(word, "expected key=value"))?;
+        let set = || {
+            let value: config::Value = parse(&format!("value: {text}"))?
+                .cache
+                .into_table()?
+                .remove("value")
+                .unwrap_or_default();
+            Layer::builder().add_source(layer).set_override(key, value)?.build()
+        };
+        layer = set().map_err(|error| Error::setting(word, error))?;
+    }
+    Ok(layer)
+}
+
+/// Tables merge key by key, except that one model never inherits another's params.
+fn overlay(below: Layer, above: Layer, remarks: &mut Remarks) -> Result<Layer, ConfigError> {
+    let mut base = Layer::builder().add_source(below.clone());
+    if let (Ok(old), Ok(new)) = (below.get_string("model.name"), above.get_string("model.name"))
+        && !old.eq_ignore_ascii_case(&new)
+    {
+        let inherited = below.get_table("model.params").unwrap_or_default().into_keys();
+        let lost = inherited
+            .filter(|key| above.get::<config::Value>(&format!("model.params.{key}")).is_err());
+        remarks.params_left_behind(&old, lost.collect());
+        base = base.set_override("model.params", ValueKind::Nil)?;
+    }
+    Layer::builder().add_source(base.build()?).add_source(above).build()
+}
+
+/// Keeps each value's type, where the `config` crate's own readers would turn 2.5 into 3.
+fn to_json(value: config::Value, key: &str) -> Result<Value> {
+    match value.kind {
+        ValueKind::Float(number) if !number.is_finite() => {
+            Err(Error::setting(key, format!("expected a finite number, not {number}")))
+        }
+        ValueKind::Table(table) => {
+            let mut entries: Vec<_> = table.into_iter().collect();
+            entries.sort_by(|left, right| left.0.cmp(&right.0));
+            let convert = |(name, entry): (String, _)| {
+                Ok((name.clone(), to_json(entry, &params::join(key, &name))?))
+            };
+            entries.into_iter().map(convert).collect()
+        }
+        ValueKind::Array(items) => items.into_iter().map(|item| to_json(item, key)).collect(),
+        _ => value.try_deserialize().map_err(|error| Error::setting(key, error)),
+    }
+}

@@ -1,0 +1,58 @@
+//! An experiment's settings. `docs/config.md` describes the files that they come from.
+
+mod layers;
+mod sections;
+mod source;
+mod unused;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tweedie_data::DatasetSpec;
+
+pub use self::sections::*;
+pub use self::source::shipped;
+use crate::{Registry, Result, params};
+
+/// Everything that decides a run.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each section's type documents it")]
+pub struct Config {
+    pub experiment: Experiment,
+    pub paths: Paths,
+    pub dataset: DatasetSpec,
+    pub model: Model,
+    pub schedule: ScheduleSpec,
+    pub sampling: Sampling,
+    pub metrics: Metrics,
+    /// What the user should hear about how the files were read.
+    #[serde(skip)]
+    remarks: unused::Remarks,
+}
+
+impl Config {
+    /// Reads the file or shipped config `name`, and applies `overrides` such as `a.b=1`.
+    pub fn load(name: Option<&str>, overrides: &[impl AsRef<str>]) -> Result<Self> {
+        let mut remarks = unused::Remarks::default();
+        let mut settings = layers::merge(name.unwrap_or("defaults"), overrides, &mut remarks)?;
+        remarks.remove_unused_keys(&mut settings);
+        Ok(Self { remarks, ..params::parse(&settings, "")? })
+    }
+
+    /// Checks the model's params and fills in their defaults, before any slow work.
+    pub(crate) fn resolve(&self, registry: &Registry) -> Result<Self> {
+        let mut config = self.clone();
+        let model = registry.get(&self.model.name)?;
+        config.remarks.remove_unused_params(&mut config.model.params, model);
+        config.model =
+            Model { name: model.name.into(), params: model.resolve(&config.model.params)? };
+        config.experiment.run_name.get_or_insert_with(|| model.name.into());
+        Ok(config)
+    }
+
+    /// One line for each thing in the files that had no effect.
+    pub(crate) fn remarks(&self) -> impl Iterator<Item = String> {
+        self.remarks.lines()
+    }
+}

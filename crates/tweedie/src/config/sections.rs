@@ -1,0 +1,219 @@
+//! The sections of a config, and their defaults.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tweedie_denoiser_trait::Device;
+use tweedie_schedule::{Plan, Sampler, Schedule, ScheduleKind, Spacing};
+
+use crate::{Error, Result};
+
+/// Names the run, and seeds it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Experiment {
+    /// The folder that groups related runs.
+    pub name: String,
+    /// The run's own folder; the model's name if unset.
+    pub run_name: Option<String>,
+    /// With a sample's index, decides all of its noise.
+    pub seed: u64,
+    /// Your own labels, which are only recorded.
+    pub tags: Vec<String>,
+    /// Whether the run's folder ends in the date and time.
+    pub append_timestamp: bool,
+    /// `auto` or `cpu`.
+    pub device: String,
+}
+
+impl Default for Experiment {
+    fn default() -> Self {
+        Self {
+            name: "default".into(),
+            run_name: None,
+            seed: 42,
+            tags: Vec::new(),
+            append_timestamp: true,
+            device: "auto".into(),
+        }
+    }
+}
+
+impl Experiment {
+    pub(crate) fn device(&self) -> Result<Device> {
+        match self.device.to_lowercase().as_str() {
+            "auto" | "cpu" => Ok(Device::Cpu),
+            other => Err(Error::setting(
+                "experiment.device",
+                format!("this build has no `{other}` device: set experiment.device=cpu"),
+            )),
+        }
+    }
+}
+
+/// Where files are kept. Relative paths start at the working folder.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Paths {
+    /// Holds the cache, and by default the other three.
+    pub root: PathBuf,
+    /// The named datasets.
+    pub datasets: Option<PathBuf>,
+    /// Trained networks.
+    pub models: Option<PathBuf>,
+    /// The runs.
+    pub runs: Option<PathBuf>,
+}
+
+impl Default for Paths {
+    fn default() -> Self {
+        Self { root: "data".into(), datasets: None, models: None, runs: None }
+    }
+}
+
+impl Paths {
+    pub(crate) fn datasets(&self) -> PathBuf {
+        self.datasets.clone().unwrap_or_else(|| self.root.join("datasets"))
+    }
+
+    pub(crate) fn runs(&self) -> PathBuf {
+        self.runs.clone().unwrap_or_else(|| self.root.join("runs"))
+    }
+
+    pub(crate) fn cache(&self) -> PathBuf {
+        self.root.join("cache")
+    }
+}
+
+/// The denoiser.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Model {
+    /// Its name in the registry.
+    pub name: String,
+    /// Its own settings.
+    pub params: serde_json::Value,
+}
+
+impl Default for Model {
+    fn default() -> Self {
+        Self { name: "optimal".into(), params: serde_json::Value::Null }
+    }
+}
+
+/// The noise level at each timestep.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct ScheduleSpec {
+    /// The family.
+    pub kind: ScheduleKind,
+    /// How many levels there are.
+    pub timesteps: usize,
+    /// The first beta of a linear schedule.
+    pub beta_start: f64,
+    /// The last beta of a linear schedule.
+    pub beta_end: f64,
+}
+
+impl Default for ScheduleSpec {
+    fn default() -> Self {
+        Self { kind: ScheduleKind::Linear, timesteps: 1000, beta_start: 1e-4, beta_end: 0.02 }
+    }
+}
+
+impl ScheduleSpec {
+    /// Computes the levels.
+    pub fn build(&self) -> Result<Schedule> {
+        let schedule = match self.kind {
+            ScheduleKind::Linear => {
+                Schedule::linear(self.timesteps, self.beta_start, self.beta_end)
+            }
+            ScheduleKind::Cosine => Schedule::cosine(self.timesteps),
+            ScheduleKind::Edm => Schedule::edm(self.timesteps),
+        };
+        schedule.map_err(|error| Error::setting("schedule", error))
+    }
+}
+
+/// How samples are drawn.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Sampling {
+    /// How many to draw; if unset, 8, or all the rows of `initial_noise`.
+    pub num_samples: Option<NonZeroUsize>,
+    /// The most rows to denoise at once. It caps memory, and changes no result.
+    pub batch_size: Option<NonZeroUsize>,
+    /// How many timesteps to visit.
+    pub num_inference_steps: usize,
+    /// How to step between them.
+    pub sampler: Sampler,
+    /// Which timesteps they are.
+    pub spacing: Spacing,
+    /// A `.npy` file whose first rows replace the seed's noise.
+    pub initial_noise: Option<PathBuf>,
+}
+
+impl Default for Sampling {
+    fn default() -> Self {
+        Self {
+            num_samples: None,
+            batch_size: None,
+            num_inference_steps: 10,
+            sampler: Sampler::Ddim,
+            spacing: Spacing::Leading,
+            initial_noise: None,
+        }
+    }
+}
+
+impl Sampling {
+    pub(crate) fn plan(&self, schedule: &Schedule) -> Result<Plan> {
+        (self.sampler.plan(schedule, self.num_inference_steps, self.spacing))
+            .map_err(|error| Error::setting("sampling.num_inference_steps", error))
+    }
+}
+
+/// What a run measures and saves.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Metrics {
+    /// The files to write.
+    pub output: Output,
+}
+
+/// The optional files of a run.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Output {
+    /// `metrics.json`.
+    pub save_metrics: bool,
+    /// A PNG for each sample.
+    pub save_final_images: bool,
+    /// `grid.png`.
+    pub save_image_grid: bool,
+    /// Two PNGs for each sample at each step.
+    pub save_intermediate_images: bool,
+    /// `x_t.npy` and `x0_pred.npy`, with their levels.
+    pub save_trajectory: bool,
+}
+
+impl Default for Output {
+    fn default() -> Self {
+        Self {
+            save_metrics: true,
+            save_final_images: true,
+            save_image_grid: true,
+            save_intermediate_images: true,
+            save_trajectory: false,
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! A run's folder, which is hidden until it is complete.
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use tempfile::TempDir;
+use tweedie_data::{AtPath, staging_folder};
+
+use super::{write, write_json};
+use crate::{Config, Result};
+
+/// The version of the layout of a run folder.
+const FORMAT_VERSION: u32 = 1;
+
+pub struct RunFolder {
+    staging: TempDir,
+    wanted: PathBuf,
+}
+
+impl RunFolder {
+    /// Starts the folder with what is needed to repeat the run.
+    pub fn create(config: &Config) -> Result<Self> {
+        let experiment = &config.experiment;
+        let mut name = file_name(experiment.run_name.as_deref().unwrap_or(&config.model.name));
+        let started = jiff::ZonedDateTime::now();
+        if experiment.append_timestamp {
+            name = format!("{name}_{}", started.strftime("%Y%m%d-%H%M%S"));
+        }
+        let runs = config.paths.runs();
+        let wanted = runs.join(file_name(&experiment.name)).join(name);
+        let folder = Self { staging: staging_folder(&runs)?, wanted };
+
+        let path = folder.path().join("config.yaml");
+        write(&path, serde_saphyr::to_string(config).at(&path)?)?;
+        let manifest = serde_json::json!({
+            "format_version": FORMAT_VERSION,
+            "tweedie_version": env!("CARGO_PKG_VERSION"),
+            "commit": option_env!("TWEEDIE_COMMIT"),
+            "started": started.timestamp().to_string(),
+        });
+        write_json(&folder.path().join("manifest.json"), &manifest)?;
+        Ok(folder)
+    }
+
+    /// Where to write for now.
+    pub fn path(&self) -> &Path {
+        self.staging.path()
+    }
+
+    /// Gives the folder its name, with a suffix if that is taken.
+    pub fn publish(self) -> Result<PathBuf> {
+        super::create_folder(self.wanted.parent().unwrap_or(&self.wanted))?;
+        let mut path = self.wanted.clone();
+        for copy in 2.. {
+            // Renaming never replaces a folder that holds anything, so two runs cannot collide.
+            match std::fs::rename(self.path(), &path) {
+                Err(error) if path.exists() && error.kind() != ErrorKind::NotFound => {
+                    path = format!("{}_{copy}", self.wanted.display()).into();
+                }
+                result => {
+                    result.at(&path)?;
+                    break;
+                }
+            }
+        }
+        Ok(path)
+    }
+}
+
+/// Keeps a user's name from leaving the folder, hiding, or being refused by a file system.
+pub fn file_name(name: &str) -> String {
+    let allowed = |c: char| if c.is_control() || r#"/\:*?"<>|"#.contains(c) { '_' } else { c };
+    let name: String = name[..name.floor_char_boundary(200)].chars().map(allowed).collect();
+    if name.is_empty() || name.starts_with('.') { format!("_{name}") } else { name }
+}

@@ -1,0 +1,26 @@
+//! The files that the commands write.
+
+mod folder;
+pub mod npy;
+mod recorder;
+
+use std::path::Path;
+
+use tweedie_data::AtPath;
+
+pub use self::folder::RunFolder;
+pub use self::recorder::Recorder;
+use crate::Result;
+
+/// Writes a file inside a folder that is not yet published, so it need not appear at once.
+fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    Ok(std::fs::write(path, bytes).at(path)?)
+}
+
+fn write_json(path: &Path, value: &impl serde::Serialize) -> Result<()> {
+    write(path, serde_json::to_string_pretty(value).at(path)? + "\n")
+}
+
+fn create_folder(path: &Path) -> Result<()> {
+    Ok(std::fs::create_dir_all(path).at(path)?)
+}

@@ -1,0 +1,128 @@
+//! Saves a run's arrays and pictures as it goes, so that no step stays in memory.
+
+use std::fmt::Write;
+use std::fs::File;
+use std::io::BufWriter;
+use std::path::Path;
+
+use ndarray::{ArrayView2, s};
+use npyz::NpyWriter;
+use rayon::prelude::*;
+use serde_json::{Map, Value, json};
+use tweedie_data::AtPath;
+use tweedie_eval::{ImageShape, Picture};
+use tweedie_schedule::{Plan, Step};
+
+use super::{create_folder, npy, write, write_json};
+use crate::Result;
+use crate::setup::Setup;
+
+/// What is saved of each step: the noisy batch, and the prediction.
+const STEP_NAMES: [&str; 2] = ["x_t", "x0_pred"];
+const MOST_IN_GRID: usize = 1024;
+const MOST_IN_SCATTER: usize = 8192;
+
+pub struct Recorder<'a> {
+    setup: &'a Setup<'a>,
+    folder: &'a Path,
+    /// `None` for data that cannot be drawn as images.
+    image: Option<ImageShape>,
+    /// One for each of `STEP_NAMES`, or none.
+    trajectories: Vec<NpyWriter<f32, BufWriter<File>>>,
+    log: String,
+}
+
+impl<'a> Recorder<'a> {
+    pub fn new(setup: &'a Setup, folder: &'a Path, plan: &Plan, samples: usize) -> Result<Self> {
+        let mut trajectories = Vec::new();
+        if setup.config.metrics.output.save_trajectory {
+            let shape = [vec![plan.stops().len()], setup.shape_of(samples)].concat();
+            for path in STEP_NAMES.map(|name| folder.join(name).with_extension("npy")) {
+                let file = BufWriter::new(File::create(&path).at(&path)?);
+                trajectories.push(npy::begin(file, &shape).at(&path)?);
+            }
+            let levels = plan.stops().iter().map(|(timestep, level)| {
+                json!({ "timestep": timestep, "a": level.signal(), "v": level.variance() })
+            });
+            write_json(&folder.join("levels.json"), &levels.collect::<Value>())?;
+        }
+        let (dataset, model) = (&setup.dataset, &setup.config.model);
+        let mut log: String = setup.config.remarks().map(|remark| remark + "\n").collect();
+        let _ = writeln!(
+            log,
+            "dataset: {:?}, content {}",
+            setup.shape_of(dataset.len()),
+            dataset.fingerprint()
+        );
+        let _ = writeln!(log, "model: {} {}", model.name, model.params);
+        let _ = writeln!(log, "threads: {}", rayon::current_num_threads());
+        Ok(Self { setup, folder, image: ImageShape::of(dataset.shape()), trajectories, log })
+    }
+
+    pub fn step(&mut self, step: &Step) -> Result<()> {
+        let _ = writeln!(self.log, "timestep {}: sigma {:.5}", step.timestep, step.level.sigma());
+        for (file, batch) in self.trajectories.iter_mut().zip([&step.x, &step.x0]) {
+            file.extend(batch.iter().copied()).at(self.folder)?;
+        }
+        if self.setup.config.metrics.output.save_intermediate_images {
+            for (name, batch) in STEP_NAMES.into_iter().zip([&step.x, &step.x0]) {
+                let folder = format!("artifacts/intermediate_images/{name}");
+                let name = |sample| format!("step_{:04}_sample_{sample:05}.png", step.timestep);
+                self.save_images(batch.view(), &folder, name)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn finish(mut self, samples: ArrayView2<f32>, metrics: &Map<String, Value>) -> Result<()> {
+        self.trajectories.drain(..).try_for_each(NpyWriter::finish).at(self.folder)?;
+        let output = &self.setup.config.metrics.output;
+        let shape = self.setup.shape_of(samples.nrows());
+        npy::write(&self.folder.join("samples.npy"), &shape, samples.iter().copied())?;
+        if output.save_final_images {
+            self.save_images(samples, "artifacts/images", |sample| {
+                format!("sample_{sample:04}.png")
+            })?;
+        }
+        if output.save_image_grid {
+            save(&self.overview(samples), &self.folder.join("grid.png"))?;
+        }
+        if output.save_metrics {
+            write_json(&self.folder.join("metrics.json"), metrics)?;
+        }
+        create_folder(&self.folder.join("logs"))?;
+        write(&self.folder.join("logs/run.log"), self.log)
+    }
+
+    fn overview(&self, samples: ArrayView2<f32>) -> Picture {
+        let dataset = &self.setup.dataset;
+        let Some(shape) = self.image else {
+            let shown = (MOST_IN_SCATTER.min((1 << 22) / dataset.width())).max(1);
+            // An odd stride does not fall in step with classes that alternate.
+            let some: Vec<_> =
+                (0..dataset.len()).step_by(dataset.len().div_ceil(shown) | 1).collect();
+            return Picture::scatter(samples, dataset.select(&some).unwrap_or_default().view());
+        };
+        let shown = samples.nrows().min(MOST_IN_GRID);
+        Picture::grid(samples.slice(s![..shown, ..]), shape, shown.isqrt().max(4))
+    }
+
+    fn save_images(
+        &self,
+        batch: ArrayView2<f32>,
+        folder: &str,
+        name: impl Fn(usize) -> String + Sync,
+    ) -> Result<()> {
+        let Some(shape) = self.image else { return Ok(()) };
+        let folder = self.folder.join(folder);
+        create_folder(&folder)?;
+        let rows = (0..batch.nrows()).into_par_iter();
+        rows.try_for_each(|row| {
+            save(&Picture::image(batch.row(row), shape), &folder.join(name(row)))
+        })
+    }
+}
+
+fn save(picture: &Picture, path: &Path) -> Result<()> {
+    write(path, picture.to_png().at(path)?)
+}

@@ -1,0 +1,107 @@
+//! A checked config with its data loaded: what every command starts from.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use ndarray::{Array2, ArrayView2, Axis};
+use tweedie_data::{AtPath, Progress};
+use tweedie_schedule::Schedule;
+
+use crate::{Cache, Config, Context, Dataset, Denoiser, Error, Key, Level, Registry, Result};
+
+/// The values in one batch, unless `sampling.batch_size` says otherwise.
+const BATCH_VALUES: usize = 1 << 20;
+
+pub struct Setup<'a> {
+    pub config: Config,
+    pub schedule: Schedule,
+    pub dataset: Dataset,
+    pub cache: Cache,
+    registry: &'a Registry,
+}
+
+impl<'a> Setup<'a> {
+    pub fn new(
+        config: &Config,
+        registry: &'a Registry,
+        progress: Arc<dyn Progress>,
+    ) -> Result<Self> {
+        let config = config.resolve(registry)?;
+        config.experiment.device()?;
+        let schedule = config.schedule.build()?;
+        let cache = Cache::new(config.paths.cache()).with_progress(progress);
+        let dataset = tweedie_data::load(&config.dataset, &config.paths.datasets(), &cache)?;
+        config.remarks().for_each(|remark| cache.progress().note(&remark));
+        Ok(Self { config, schedule, dataset, cache, registry })
+    }
+
+    /// Builds the config's model.
+    pub fn fit(&self) -> Result<Batched> {
+        let mut context = Context::new(&self.dataset, &self.schedule, &self.cache, self.registry);
+        context.device = self.config.experiment.device()?;
+        let model = self.registry.get(&self.config.model.name)?;
+        let fitting = (BATCH_VALUES / self.dataset.width()).max(1);
+        let rows = self.config.sampling.batch_size.map_or(fitting, usize::from);
+        Ok(Batched { denoiser: model.build(&self.config.model.params, &context)?, rows })
+    }
+
+    /// The shape of an array of `rows` examples.
+    pub fn shape_of(&self, rows: usize) -> Vec<usize> {
+        [&[rows], self.dataset.shape()].concat()
+    }
+
+    /// Reads a `.npy` file of examples shaped like the dataset's.
+    pub fn read_batch(&self, path: &Path) -> Result<Array2<f32>> {
+        let array = tweedie_data::read_npy(path)?;
+        let rows = array.shape().first().copied().unwrap_or(0);
+        if array.shape() != self.shape_of(rows) {
+            let sizes: Vec<_> = self.dataset.shape().iter().map(usize::to_string).collect();
+            let cause = format!(
+                "its shape is {:?}, but the dataset needs [N, {}]",
+                array.shape(),
+                sizes.join(", ")
+            );
+            return Err(cause).at(path)?;
+        }
+        Ok(array.into_shape_with_order((rows, self.dataset.width())).at(path)?)
+    }
+}
+
+/// Calls a model on a bounded number of rows at a time, and checks what it returns.
+pub struct Batched {
+    pub denoiser: Box<dyn Denoiser>,
+    rows: usize,
+}
+
+impl Batched {
+    /// Tells `done` the number of rows in each batch that it finishes.
+    pub fn denoise(
+        &self,
+        x: ArrayView2<f32>,
+        level: Level,
+        keys: &[Key],
+        done: impl Fn(usize),
+    ) -> Result<Array2<f32>> {
+        let mut x0 = Array2::zeros(x.dim());
+        let batches = x.axis_chunks_iter(Axis(0), self.rows).zip(keys.chunks(self.rows));
+        for ((x, keys), mut x0) in batches.zip(x0.axis_chunks_iter_mut(Axis(0), self.rows)) {
+            let batch = self.denoiser.denoise(x, level, keys)?;
+            if batch.dim() != x.dim() {
+                return Err(tweedie_schedule::Error::Shape {
+                    expected: x.dim(),
+                    found: batch.dim(),
+                }
+                .into());
+            }
+            if !batch.iter().all(|value| value.is_finite()) {
+                let sigma = level.sigma();
+                return Err(Error::model(format!(
+                    "the model gave NaN or infinity at sigma {sigma:.4}"
+                )));
+            }
+            x0.assign(&batch);
+            done(keys.len());
+        }
+        Ok(x0)
+    }
+}

@@ -1,0 +1,77 @@
+//! Mistakes get one clear line, a failing status, and no run folder.
+
+use ndarray::{Array, array};
+
+use crate::support::Sandbox;
+
+#[test]
+fn wrong_settings_are_named() {
+    let sandbox = Sandbox::new();
+    for (words, expected) in [
+        ("sampling.num_sample=3", &["sampling.num_sample", "`num_samples`"][..]),
+        ("samplng.num_samples=3", &["samplng", "`sampling`"]),
+        ("sampling=3", &["sampling", "table"]),
+        ("model.params.temprature=2", &["model.params.temprature", "`temperature`"]),
+        ("model.params.num_noise=2", &["model.params.num_noise", "unknown key"]),
+        ("model.name=optiml", &["optiml", "`optimal`"]),
+        ("model.name=scfdm model.params.num_noise=2.5", &["num_noise", "positive integer"]),
+        ("model.name=scfdm model.params.num_noise=0", &["num_noise", "positive integer"]),
+        ("model.name=scfdm model.params.num_noise=-1", &["num_noise", "positive integer"]),
+        ("model.name=scfdm model.params.num_noise=999999999", &["num_noise", "4 GB"]),
+        ("model.name=scfdm model.params.smoothing_std=-0.1", &["smoothing_std", "at least 0"]),
+        ("model.name=scfdm model.params.temperature=0", &["temperature", "above 0"]),
+        ("model.params.temperature=.nan", &["temperature", ".nan"]),
+        ("model.params.temperature=1e999", &["temperature", "finite"]),
+        ("model.params.index=hnsw", &["num_neighbors"]),
+        ("sampling.num_inference_steps=0", &["num_inference_steps"]),
+        ("sampling.num_inference_steps=1001", &["num_inference_steps", "1000"]),
+        ("sampling.num_samples=99999999999", &["num_samples", "at most"]),
+        ("sampling.sampler=euler", &["sampling.sampler", "heun"]),
+        ("schedule.beta_end=2", &["beta_end"]),
+        ("experiment.device=cuda", &["experiment.device=cpu"]),
+        ("optimal/cifar", &["optimal/cifar10"]),
+        ("quickstart stray", &["stray", "key=value"]),
+    ] {
+        sandbox.refuses(&format!("run {words}"), expected);
+    }
+}
+
+#[test]
+fn missing_data_says_where_it_belongs() {
+    let sandbox = Sandbox::new();
+    sandbox.refuses("run optimal/mnist dataset.download=false", &["MNIST", "dataset.download"]);
+    sandbox.refuses("run scfdm/celeba_hq", &["celeba_hq_256", "non-commercial"]);
+    sandbox.refuses("run dataset.path=nowhere", &["nowhere"]);
+    sandbox.refuses("run dataset.name=mnest", &["mnest", "mnist"]);
+    sandbox.refuses("run dataset.classes=[12]", &["dataset.classes", "12"]);
+    sandbox.refuses("run dataset.subset_offset=2000", &["dataset.subset_offset"]);
+}
+
+#[test]
+fn wrong_input_arrays_are_named() {
+    let sandbox = Sandbox::new();
+    sandbox.write_npy("x.npy", &Array::<f32, _>::zeros((2, 1, 27, 28)));
+    sandbox.write_npy("nan.npy", &array![[0.0, 0.0], [0.0, f32::NAN]]);
+    let denoise = "denoise --output x0.npy --timestep";
+    sandbox.refuses(&format!("{denoise} 5 --input x.npy"), &["x.npy", "[N, 1, 28, 28]"]);
+    sandbox.refuses(&format!("{denoise} 1000 --input x.npy"), &["timestep", "999"]);
+    sandbox.refuses(
+        &format!("{denoise} 5 --input nan.npy optimal/two_gaussians"),
+        &["nan.npy", "row 1"],
+    );
+    sandbox.refuses("run sampling.initial_noise=x.npy", &["x.npy", "[2, 1, 27, 28]"]);
+    sandbox.refuses("run dataset.path=nan.npy", &["nan.npy", "example 1"]);
+    assert!(!sandbox.path("x0.npy").exists());
+}
+
+#[test]
+fn broken_config_files_are_named() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.yaml", "defaults: [b.yaml]");
+    sandbox.write("b.yaml", "defaults: [a.yaml]");
+    sandbox.write("c.yaml", "model: [");
+    sandbox.write("d.yaml", "defaults: [/absent.yaml]");
+    sandbox.refuses("run a.yaml", &["a.yaml", "defaults"]);
+    sandbox.refuses("run c.yaml", &["c.yaml", "line"]);
+    sandbox.refuses("run d.yaml", &["d.yaml", "absent.yaml"]);
+}

@@ -1,0 +1,95 @@
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+
+use ndarray::{ArrayD, ArrayRef, Dimension};
+use npyz::{AutoSerialize, WriterBuilder};
+use serde_json::Value;
+
+pub fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(name)
+}
+
+pub fn json(path: impl AsRef<Path>) -> Value {
+    serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
+}
+
+pub fn floats(path: impl AsRef<Path>) -> ArrayD<f32> {
+    tweedie::data::read_npy(path.as_ref()).unwrap()
+}
+
+pub fn largest_gap<D: Dimension>(left: &ArrayRef<f32, D>, right: &ArrayRef<f32, D>) -> f32 {
+    assert_eq!(left.shape(), right.shape());
+    (left - right).iter().map(|gap| gap.abs()).max_by(f32::total_cmp).unwrap()
+}
+
+/// An empty folder to work in.
+pub struct Sandbox(tempfile::TempDir);
+
+impl Sandbox {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, bytes).unwrap();
+        path
+    }
+
+    pub fn write_npy<T: AutoSerialize + Copy>(
+        &self,
+        name: &str,
+        array: &ArrayRef<T, impl Dimension>,
+    ) {
+        let shape: Vec<_> = array.shape().iter().map(|&len| len as u64).collect();
+        let mut bytes = Vec::new();
+        let mut writer = npyz::WriteOptions::new()
+            .default_dtype()
+            .shape(&shape)
+            .writer(&mut bytes)
+            .begin_nd()
+            .unwrap();
+        writer.extend(array.iter().copied()).unwrap();
+        writer.finish().unwrap();
+        self.write(name, bytes);
+    }
+
+    /// Copies a fixture here, so that a command line can name it without spaces.
+    pub fn bring(&self, name: &str) {
+        self.write(name, fs::read(fixture(name)).unwrap());
+    }
+
+    /// Runs `tweedie` with the words of `line`.
+    pub fn output(&self, line: &str) -> Output {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_tweedie-under-test"));
+        command.args(line.split_whitespace()).current_dir(self.0.path()).output().unwrap()
+    }
+
+    /// Expects success, and returns the path on the last line printed.
+    pub fn tweedie(&self, line: &str) -> PathBuf {
+        let output = self.output(line);
+        assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
+        self.path(String::from_utf8(output.stdout).unwrap().lines().last().unwrap())
+    }
+
+    pub fn samples(&self, line: &str) -> ArrayD<f32> {
+        floats(self.tweedie(line).join("samples.npy"))
+    }
+
+    /// Expects one line of error that holds all of `words`, and no run left behind.
+    pub fn refuses(&self, line: &str, words: &[&str]) {
+        let runs = || self.path("data/runs").read_dir().map_or(0, Iterator::count);
+        let (before, output) = (runs(), self.output(line));
+        let message = String::from_utf8(output.stderr).unwrap();
+        assert_eq!(output.status.code(), Some(1), "{line}: {message}");
+        assert_eq!(message.lines().count(), 1, "{line}: {message}");
+        assert!(words.iter().all(|word| message.contains(word)), "{line}: {message}");
+        assert_eq!(runs(), before, "{line} left a run behind");
+    }
+}

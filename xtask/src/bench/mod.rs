@@ -1,0 +1,51 @@
+//! Times Tweedie and PyTorch in turn on the same work. `docs/benchmarks.md` gives the method.
+
+mod closed_form;
+mod harness;
+
+use anyhow::Result;
+use clap::ValueEnum;
+
+use self::harness::Harness;
+use crate::{build, output_of};
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Names of datasets, or paths to them
+    #[arg(default_values = ["fashion_mnist", "cifar10"])]
+    datasets: Vec<String>,
+    /// The tables to measure
+    #[arg(long, value_enum, value_delimiter = ',', default_values = ["sampling", "command", "limits"])]
+    suites: Vec<Suite>,
+    /// How many times to run each side; the median counts
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
+    repeats: u8,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Suite {
+    /// Closed forms against PyTorch
+    Sampling,
+    /// The whole command's time and memory
+    Command,
+    /// The kernels against the machine's memory and arithmetic
+    Limits,
+    /// The HNSW index against the exact scan; building it takes minutes
+    Hnsw,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let harness = Harness::new(options.repeats.into())?;
+    for suite in &options.suites {
+        match suite {
+            Suite::Sampling => closed_form::sampling(&harness, &options.datasets)?,
+            Suite::Command => closed_form::whole_command(&harness, &options.datasets)?,
+            Suite::Hnsw => closed_form::hnsw(&harness, &options.datasets)?,
+            Suite::Limits => {
+                let arguments = ["bench", "--quiet", "--package=tweedie-kernels", "--bench=limits"];
+                print!("\n{}", output_of(build::cargo().args(arguments))?);
+            }
+        }
+    }
+    Ok(())
+}
