@@ -7,11 +7,11 @@ use fearless_simd::prelude::*;
 use crate::Table;
 use crate::arithmetic::{Arithmetic, Reals, covering_step, with_arithmetic};
 use crate::panel::{DEPTH, Panel, VECTORS};
-use crate::product::Digits;
+use crate::product::{Digits, Output};
 use crate::query::Query;
 use crate::rounding::Rounding;
 use crate::scores::{Scores, TILE};
-use crate::softmax::ROUNDING_DEVIATION;
+use crate::softmax::WEIGHT_DEVIATION;
 use crate::table::with_values;
 use crate::vector::{Aligned, LINE, add_scaled, beyond, exp2, set_bits, sum};
 
@@ -34,7 +34,7 @@ impl Weighing {
     pub fn new(query: &Query, index: usize, peak: f32, mass: f64) -> Self {
         // Each row's weight deviates by up to half a step, at up to a whole range from the mean.
         let deviation_per_step = (query.table.rows() as f64).sqrt() * query.half_range() / mass;
-        let step = (ROUNDING_DEVIATION / deviation_per_step) as f32;
+        let step = (WEIGHT_DEVIATION / deviation_per_step) as f32;
         Self { index, peak, octaves_per_score: query.octaves_per_score(), step }
     }
 }
@@ -182,7 +182,8 @@ impl Pass<'_> {
             let lookahead = &mut digits.lookahead::<A>(next, DEPTH * width.div_ceil(outputs));
             for column in (0..width).step_by(outputs) {
                 let values = panel.of_columns(row, column);
-                let output = (&mut totals[column..], self.stride);
+                let output =
+                    Output { values: &mut totals[column..], stride: self.stride, initial: None };
                 if width - column <= A::LANES {
                     digits.multiply::<A, 1>(arithmetic, word, values, output, lookahead);
                 } else {

@@ -20,6 +20,18 @@ struct Row {
     start: usize,
     target: usize,
     step: f32,
+    /// Whether it is the first to add to its target.
+    first: bool,
+}
+
+/// Where products go.
+pub struct Output<'a> {
+    pub values: &'a mut [f32],
+    /// The distance between its rows.
+    pub stride: usize,
+    /// What each row starts from, if what it holds is stale. Filling it beforehand would stall on
+    /// memory, with no arithmetic to do meanwhile.
+    pub initial: Option<&'a [f32]>,
 }
 
 impl Digits {
@@ -36,7 +48,8 @@ impl Digits {
         let start = self.words.len();
         self.words.resize(start + residual.len() / A::PER_WORD, 0);
         let step = A::peel(residual, &mut self.words[start..], step, rounding);
-        self.rows.push(Row { start, target, step });
+        let first = self.rows.last().is_none_or(|last| last.target != target);
+        self.rows.push(Row { start, target, step, first });
     }
 
     pub fn is_empty(&self) -> bool {
@@ -48,15 +61,14 @@ impl Digits {
         self.rows.clear();
     }
 
-    /// Adds `digits[.., word..] · panel` to the first `USED` vectors of each row of `output`,
-    /// whose rows are `stride` apart.
+    /// Adds `digits[.., word..] · panel` to the first `USED` vectors of each row of `output`.
     #[inline(always)]
     pub fn multiply<A: Arithmetic, const USED: usize>(
         &self,
         arithmetic: A,
         word: usize,
         panel: &[[Words<A>; VECTORS]],
-        (output, stride): (&mut [f32], usize),
+        Output { values: output, stride, initial }: Output,
         lookahead: &mut Lookahead,
     ) {
         let simd = arithmetic.simd();
@@ -84,7 +96,11 @@ impl Digits {
                 let output = &mut output[row.target * stride..][..USED * A::LANES];
                 for (vector, &sum) in sums.iter().enumerate() {
                     let output = &mut output[vector * A::LANES..][..A::LANES];
-                    let before = Reals::<A>::from_slice(simd, output);
+                    let before = match initial {
+                        Some(initial) if row.first => &initial[vector * A::LANES..][..A::LANES],
+                        _ => output,
+                    };
+                    let before = Reals::<A>::from_slice(simd, before);
                     arithmetic.to_reals(sum).mul_add(row.step, before).store_slice(output);
                 }
             }

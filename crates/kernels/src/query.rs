@@ -9,7 +9,7 @@ use crate::arithmetic::{covering_step, with_arithmetic};
 use crate::panel::DEPTH;
 use crate::product::Digits;
 use crate::rounding::Rounding;
-use crate::softmax::{DROPPED_ERROR, ROUNDING_DEVIATION};
+use crate::softmax::{DROPPED_ERROR, QUERY_DEVIATION};
 use crate::table::Values;
 use crate::vector::{Aligned, LINE, sum_pairs};
 use crate::{Softmax, Table};
@@ -19,6 +19,8 @@ const DIFFUSE: f64 = 10.0;
 /// By Hoeffding's inequality, random rounding moves a score by more than this many steps times the
 /// row's radius with probability below 1e-12.
 const HOEFFDING: f64 = 3.8;
+/// The standard deviation of random rounding, `1/√6`.
+const DEVIATION_PER_STEP: f64 = 0.41;
 const ROUNDOFF: f64 = f32::EPSILON as f64 / 2.0;
 
 pub struct Query<'a> {
@@ -70,7 +72,8 @@ impl<'a> Query<'a> {
         let for_dense = self.top.is_none() && (spread < DIFFUSE || self.digits > 0);
         loop {
             let step = with_arithmetic!(self.table, arithmetic => covering_step(arithmetic, &self.residual));
-            let last = !for_dense || f64::from(step) / 2.0 * radius <= self.dense_budget();
+            let last =
+                !for_dense || f64::from(step) * DEVIATION_PER_STEP * radius <= self.dense_budget();
             self.peel(target, digits, step, last);
             if last || !self.can_refine() {
                 return;
@@ -85,7 +88,8 @@ impl<'a> Query<'a> {
 
     /// Whether the coarse scores are good enough to weigh rows whose weighted radius is `radius`.
     pub fn allows_dense(&self, radius: f64) -> bool {
-        (self.random_step / 2.0).min(self.residual_norm) * radius <= self.dense_budget()
+        (self.random_step * DEVIATION_PER_STEP).min(self.residual_norm) * radius
+            <= self.dense_budget()
     }
 
     /// A coarse score is off by at most this times its row's radius, plus
@@ -130,7 +134,7 @@ impl<'a> Query<'a> {
 
     /// The standard deviation that a dense sum can afford in its scores, after `f32`'s own.
     fn dense_budget(&self) -> f64 {
-        ROUNDING_DEVIATION / (self.gain * self.half_range()) - self.roundoff() / 2.0
+        QUERY_DEVIATION / (self.gain * self.half_range()) - self.roundoff() / 2.0
     }
 
     fn peel(&mut self, target: usize, digits: &mut Digits, step: f32, at_random: bool) {

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use crate::Table;
 use crate::arithmetic::{Arithmetic, with_arithmetic};
 use crate::panel::{DEPTH, Panel, VECTORS};
-use crate::product::Digits;
+use crate::product::{Digits, Output};
 use crate::vector::Aligned;
 
 /// Rows that one thread works on at a time.
@@ -22,11 +22,11 @@ pub struct Scores<'a> {
 }
 
 impl<'a> Scores<'a> {
-    /// The most queries to score together: enough to repay reading the table, within a budget of
-    /// 32 MB plus a third of the table.
+    /// The most queries to score together: enough to repay packing the table, which narrow rows
+    /// soon do, within a budget of 32 MB plus a third of the table.
     pub fn block(table: &Table) -> usize {
         let budget = (32 << 20) + table.values().raw().len() / 3;
-        (budget / (size_of::<f32>() * table.rows())).clamp(8, 128)
+        (budget / (size_of::<f32>() * table.rows())).clamp(8, table.width().clamp(32, 128))
     }
 
     pub fn new(table: &'a Table, queries: usize, shrink: f64, digits: &Digits) -> Self {
@@ -35,20 +35,13 @@ impl<'a> Scores<'a> {
         let buffer =
             spare.filter(|spare| spare.len() >= len).unwrap_or_else(|| Aligned::zeros(len));
         let mut scores = Self { table, queries, buffer };
-        scores.add_after(digits, |tile, scores| {
-            let mut penalties = [PADDING; TILE];
-            let squared_radii = &table.summary.squared_radii[tile * TILE..];
-            for (penalty, squared_radius) in penalties.iter_mut().zip(squared_radii) {
-                *penalty = (-shrink / 2.0 * squared_radius) as f32;
-            }
-            scores.as_chunks_mut().0.fill(penalties);
-        });
+        scores.pass(digits, Some(shrink));
         scores
     }
 
     /// Adds the products of `digits` with every row, in one pass over the table.
     pub fn add(&mut self, digits: &Digits) {
-        self.add_after(digits, |_, _| ());
+        self.pass(digits, None);
     }
 
     pub fn tiles(&self) -> usize {
@@ -60,12 +53,21 @@ impl<'a> Scores<'a> {
         &self.buffer[(tile * self.queries + query) * TILE..][..TILE]
     }
 
-    fn add_after(&mut self, digits: &Digits, prepare: impl Fn(usize, &mut [f32]) + Sync) {
+    /// With a `shrink`, the scores start afresh from each row's penalty for its length.
+    fn pass(&mut self, digits: &Digits, shrink: Option<f64>) {
         let (table, tiles) = (self.table, self.tiles());
         let chunks = self.buffer.par_chunks_mut(self.queries * TILE).take(tiles);
         chunks.enumerate().for_each(|(tile, scores)| {
-            prepare(tile, scores);
-            add_tile(table, tile, digits, scores);
+            let penalties = shrink.map(|shrink| {
+                let mut penalties = [PADDING; TILE];
+                let squared_radii = &table.summary.squared_radii[tile * TILE..];
+                for (penalty, squared_radius) in penalties.iter_mut().zip(squared_radii) {
+                    *penalty = (-shrink / 2.0 * squared_radius) as f32;
+                }
+                penalties
+            });
+            let output = Output { values: scores, stride: TILE, initial: penalties.as_ref().map(|all| &all[..]) };
+            with_arithmetic!(table, arithmetic => multiply_tile(arithmetic, table, tile, digits, output));
         });
     }
 }
@@ -78,27 +80,24 @@ impl Drop for Scores<'_> {
     }
 }
 
-fn add_tile(table: &Table, tile: usize, digits: &Digits, scores: &mut [f32]) {
-    with_arithmetic!(table, arithmetic => multiply_tile(arithmetic, table, tile, digits, scores));
-}
-
 #[inline(always)]
 fn multiply_tile<A: Arithmetic>(
     arithmetic: A,
     table: &Table,
     tile: usize,
     digits: &Digits,
-    scores: &mut [f32],
+    Output { values: scores, stride, initial }: Output,
 ) {
     let mut panel = Panel::new(arithmetic, table);
     let (first, outputs) = (tile * TILE, Panel::<A>::OUTPUTS);
     let words = table.width().div_ceil(A::PER_WORD);
-    for row in (first..table.rows().min(first + TILE)).step_by(outputs) {
+    for row in (first..first + TILE).step_by(outputs) {
         let next = panel.address(row + outputs)..panel.address(row + 2 * outputs);
         let mut lookahead = digits.lookahead::<A>(next, words);
         for word in (0..words).step_by(DEPTH) {
             let values = panel.of_rows(row, word, DEPTH.min(words - word));
-            let output = (&mut scores[row - first..], TILE);
+            let initial = initial.filter(|_| word == 0).map(|initial| &initial[row - first..]);
+            let output = Output { values: &mut scores[row - first..], stride, initial };
             digits.multiply::<A, VECTORS>(arithmetic, word, values, output, &mut lookahead);
         }
     }

@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 
-use ndarray::{Array2, ArrayView2, ArrayViewMut1, Axis};
+use ndarray::{Array2, ArrayView2, ArrayViewMut1, ArrayViewMut2, Axis};
 use rayon::prelude::*;
 
 use crate::product::Digits;
@@ -14,11 +14,15 @@ use crate::{Error, Table, dense, sparse};
 
 /// What every value of a mean is within. Typical errors are thirty times smaller.
 pub const TOLERANCE: f64 = 2e-3;
-/// The standard deviation that a dense sum may get from rounding its query, and again from rounding
-/// its weights, on the worst possible table.
-pub(crate) const ROUNDING_DEVIATION: f64 = TOLERANCE / 6.0;
+/// The standard deviation that rounding its query may give a dense sum, on the worst possible table.
+pub(crate) const QUERY_DEVIATION: f64 = TOLERANCE / 5.0;
+/// The same for rounding its weights. The table that is worst for one is mild for the other.
+pub(crate) const WEIGHT_DEVIATION: f64 = TOLERANCE / 6.0;
 /// What a sparse sum may lose to the rows that it drops, its only error.
 pub(crate) const DROPPED_ERROR: f64 = TOLERANCE / 2.0;
+
+/// The most scores in a block that counts as small.
+const SMALL_BLOCK: usize = 1 << 19;
 
 /// Weighs a row `y` in proportion to `exp(sharpness · (query·y - shrink·|y|²/2))`.
 ///
@@ -49,28 +53,11 @@ impl Table {
         let mut means = Array2::zeros(queries.dim());
         let block = self.even_block(queries.nrows());
         let outputs = means.axis_chunks_iter_mut(Axis(0), block);
-        for (queries, mut means) in queries.axis_chunks_iter(Axis(0), block).zip(outputs) {
-            let (queries, scores, verdicts) = self.judge(queries, softmax);
-            let mut weighings = Vec::new();
-            let (mut dense_outputs, mut sparse_jobs) = (Vec::new(), Vec::new());
-            for (index, (verdict, mean)) in verdicts.into_iter().zip(means.rows_mut()).enumerate() {
-                match verdict {
-                    Verdict::Sparse(rows) => sparse_jobs.push((&queries[index], rows, mean)),
-                    Verdict::Dense(weighing) => {
-                        weighings.push(weighing);
-                        dense_outputs.push(mean);
-                    }
-                    Verdict::Refine => unreachable!("`judge` refines until no query asks for it"),
-                }
-            }
-            for (mean, output) in dense::means(self, &scores, &weighings).iter().zip(dense_outputs)
-            {
-                self.decode(mean, output);
-            }
-            sparse_jobs.into_par_iter().for_each(|(query, rows, output)| {
-                self.decode(&sparse::mean(query, &rows), output);
-            });
-        }
+        let blocks: Vec<_> = queries.axis_chunks_iter(Axis(0), block).zip(outputs).collect();
+        // Small blocks each stay in one core's cache. Large ones take turns, to bound memory.
+        let together = if block * self.rows() <= SMALL_BLOCK { 1 } else { usize::MAX };
+        (blocks.into_par_iter().with_min_len(together))
+            .for_each(|(queries, means)| self.mean_of_block(queries, softmax, means));
         Ok(means)
     }
 
@@ -123,6 +110,33 @@ impl Table {
             }));
         }
         Ok(nearest)
+    }
+
+    fn mean_of_block(
+        &self,
+        queries: ArrayView2<f32>,
+        softmax: Softmax,
+        mut means: ArrayViewMut2<f32>,
+    ) {
+        let (queries, scores, verdicts) = self.judge(queries, softmax);
+        let mut weighings = Vec::new();
+        let (mut dense_outputs, mut sparse_jobs) = (Vec::new(), Vec::new());
+        for (index, (verdict, mean)) in verdicts.into_iter().zip(means.rows_mut()).enumerate() {
+            match verdict {
+                Verdict::Sparse(rows) => sparse_jobs.push((&queries[index], rows, mean)),
+                Verdict::Dense(weighing) => {
+                    weighings.push(weighing);
+                    dense_outputs.push(mean);
+                }
+                Verdict::Refine => unreachable!("`judge` refines until no query asks for it"),
+            }
+        }
+        for (mean, output) in dense::means(self, &scores, &weighings).iter().zip(dense_outputs) {
+            self.decode(mean, output);
+        }
+        sparse_jobs.into_par_iter().for_each(|(query, rows, output)| {
+            self.decode(&sparse::mean(query, &rows), output);
+        });
     }
 
     /// Scores one block of queries, ever more finely, until each can be finished.
