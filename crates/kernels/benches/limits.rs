@@ -32,7 +32,9 @@ fn main() -> Result<(), tweedie_kernels::Error> {
             ("bytes", Table::of_bytes(bytes, WIDTH, coding)?),
             ("floats", Table::of_floats(floats, WIDTH)?),
         ];
-        for (values, table) in tables {
+        // Without fused multiply-add, the yardstick for floats is slower than the kernel itself.
+        for (values, table) in tables.into_iter().take(if isa.name() == "portable" { 1 } else { 2 })
+        {
             let table = table.with_isa(isa);
             let on_all_cores = || rayon::broadcast(|_| table.multiply_in_registers(1 << 22));
             let rate = on_all_cores().iter().sum::<usize>() as f64 / fastest(on_all_cores);

@@ -33,7 +33,8 @@ impl Weighing {
     /// For `query`, whose scores are number `index` and weigh `mass` in all if `peak` weighs 1.
     pub fn new(query: &Query, index: usize, peak: f32, mass: f64) -> Self {
         // Each row's weight deviates by up to half a step, at up to a whole range from the mean.
-        let deviation_per_step = (query.table.rows() as f64).sqrt() * query.half_range() / mass;
+        let deviation_per_step =
+            (query.table.rows() as f64).sqrt() * query.table.half_range() / mass;
         let step = (WEIGHT_DEVIATION / deviation_per_step) as f32;
         Self { index, peak, octaves_per_score: query.octaves_per_score(), step }
     }

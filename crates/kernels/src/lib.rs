@@ -18,6 +18,7 @@
 mod arithmetic;
 mod dense;
 mod isa;
+mod narrow;
 mod panel;
 mod peak;
 mod product;

@@ -50,7 +50,7 @@ impl<'a> Query<'a> {
         residual.iter_mut().zip(&point).for_each(|(residual, &x)| *residual = x as f32);
         // An infinite gain would make the best row's logit 0·∞.
         let gain = (softmax.sharpness * coding.scale.powi(2)).min(1e100);
-        let top = softmax.top.map(usize::from).filter(|&top| top < table.rows());
+        let top = softmax.fewer_than(table.rows());
         Self {
             table,
             point,
@@ -110,19 +110,13 @@ impl<'a> Query<'a> {
 
     /// Rows that score this far below the best can all be dropped together.
     pub fn negligible_gap(&self) -> f64 {
-        let reach = 2.0 * self.half_range() * self.top.unwrap_or(self.table.rows()) as f64;
+        let reach = 2.0 * self.table.half_range() * self.top.unwrap_or(self.table.rows()) as f64;
         (reach / DROPPED_ERROR).ln().max(1.0) / self.gain
     }
 
     /// Doublings of weight per unit of score. Never quite zero, so that padding weighs nothing.
     pub fn octaves_per_score(&self) -> f32 {
         (self.gain * std::f64::consts::LOG2_E).clamp(1e-36, 1e36) as f32
-    }
-
-    /// Half the widest range of a column, in the caller's units. Small tables count as wide as
-    /// pixels, which keeps their error small in proportion.
-    pub fn half_range(&self) -> f64 {
-        (self.table.summary.half_range * self.table.coding.scale).max(1.0)
     }
 
     /// One rounding of the largest possible score.
@@ -134,7 +128,7 @@ impl<'a> Query<'a> {
 
     /// The standard deviation that a dense sum can afford in its scores, after `f32`'s own.
     fn dense_budget(&self) -> f64 {
-        QUERY_DEVIATION / (self.gain * self.half_range()) - self.roundoff() / 2.0
+        QUERY_DEVIATION / (self.gain * self.table.half_range()) - self.roundoff() / 2.0
     }
 
     fn peel(&mut self, target: usize, digits: &mut Digits, step: f32, at_random: bool) {

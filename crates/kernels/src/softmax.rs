@@ -37,6 +37,13 @@ pub struct Softmax {
     pub top: Option<NonZeroUsize>,
 }
 
+impl Softmax {
+    /// How many of `rows` to keep, unless that is all of them.
+    pub(crate) fn fewer_than(self, rows: usize) -> Option<usize> {
+        self.top.map(usize::from).filter(|&top| top < rows)
+    }
+}
+
 impl Table {
     /// The weighted mean of the rows, for each query. Each value is within [`TOLERANCE`].
     ///
@@ -50,6 +57,25 @@ impl Table {
         softmax: Softmax,
     ) -> Result<Array2<f32>, Error> {
         self.check(queries, softmax)?;
+        let Some(columns) = &self.columns else {
+            return Ok(self.mean_by_products(queries, softmax));
+        };
+        let mut means = Array2::zeros(queries.dim());
+        let outputs: Vec<_> = means.rows_mut().into_iter().collect();
+        let declined = outputs.into_par_iter().enumerate().filter_map(|(index, output)| {
+            let mean = columns.mean(self, queries.row(index), softmax);
+            mean.map(|mean| self.decode(&mean, output)).is_none().then_some(index)
+        });
+        let declined: Vec<_> = declined.collect();
+        let rest = self.mean_by_products(queries.select(Axis(0), &declined).view(), softmax);
+        declined
+            .into_iter()
+            .zip(rest.rows())
+            .for_each(|(index, mean)| means.row_mut(index).assign(&mean));
+        Ok(means)
+    }
+
+    fn mean_by_products(&self, queries: ArrayView2<f32>, softmax: Softmax) -> Array2<f32> {
         let mut means = Array2::zeros(queries.dim());
         let block = self.even_block(queries.nrows());
         let outputs = means.axis_chunks_iter_mut(Axis(0), block);
@@ -58,7 +84,7 @@ impl Table {
         let together = if block * self.rows() <= SMALL_BLOCK { 1 } else { usize::MAX };
         (blocks.into_par_iter().with_min_len(together))
             .for_each(|(queries, means)| self.mean_of_block(queries, softmax, means));
-        Ok(means)
+        means
     }
 
     /// Like [`Self::softmax_mean`], but over only the rows that `candidates` lists for each

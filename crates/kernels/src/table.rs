@@ -4,6 +4,7 @@ use std::sync::Mutex;
 
 use fearless_simd::dispatch;
 
+use crate::narrow::Columns;
 use crate::summary::Summary;
 use crate::vector::{Aligned, sum_pairs};
 use crate::{Error, Isa};
@@ -33,6 +34,7 @@ pub struct Table {
     isa: Isa,
     pub(crate) coding: Coding,
     pub(crate) summary: Summary,
+    pub(crate) columns: Option<Columns>,
     /// Score buffers between calls, since fresh pages cost more than the scores in them.
     pub(crate) spare_buffers: Mutex<Vec<Aligned>>,
 }
@@ -107,7 +109,8 @@ impl Table {
         }
         let isa = Isa::detect()?;
         let summary = Summary::of(storage.values(), width, isa)?;
-        Ok(Self { storage, width, isa, coding, summary, spare_buffers: Mutex::default() })
+        let columns = Columns::of(storage.values(), width);
+        Ok(Self { storage, width, isa, coding, summary, columns, spare_buffers: Mutex::default() })
     }
 
     /// Uses `isa` in place of [`Isa::detect`].
@@ -156,6 +159,12 @@ impl Table {
             }),
         };
         stored * self.coding.scale.powi(2) as f32
+    }
+
+    /// Half the widest range of a column, in the caller's units. Small tables count as wide as
+    /// pixels, which keeps their error small in proportion.
+    pub(crate) fn half_range(&self) -> f64 {
+        (self.summary.half_range * self.coding.scale).max(1.0)
     }
 
     #[inline]
