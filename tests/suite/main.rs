@@ -3,6 +3,8 @@
 mod configs;
 mod datasets;
 mod diffusers;
+mod lesson;
+mod networks;
 mod oracle;
 mod refusals;
 mod runs;

@@ -90,3 +90,30 @@ fn list_shows_models_params_datasets_and_configs() {
         assert!(listing.contains(word), "{word}");
     }
 }
+
+#[test]
+fn variants_each_get_a_run_and_the_first_is_kept_on_top() {
+    let sandbox = Sandbox::new();
+    let yaml = "defaults: [/scfdm/two_gaussians.yaml]\nsampling: {num_samples: 5}\nvariants:\n\
+                - {name: rough, model: {params: {smoothing_std: 1}}}\n- {name: exact, model: {name: optimal}}";
+    sandbox.write("two.yaml", yaml);
+    let top = sandbox.tweedie("run two.yaml experiment.seed=3");
+    let samples = |folder: &str| floats(top.join(folder).join("samples.npy"));
+    assert_eq!(samples(""), samples("runs/rough"));
+    let alone = "sampling.num_samples=5 experiment.seed=3";
+    assert_eq!(
+        samples("runs/exact"),
+        sandbox.samples(&format!("run optimal/two_gaussians {alone}"))
+    );
+    assert_eq!(
+        samples(""),
+        sandbox.samples(&format!("run scfdm/two_gaussians {alone} model.params.smoothing_std=1"))
+    );
+    sandbox.write("again.yaml", std::fs::read(top.join("config.yaml")).unwrap());
+    assert_eq!(sandbox.samples("run again.yaml"), samples(""));
+
+    sandbox.write("typo.yaml", format!("{yaml}\n- {{name: late, samplng: {{sampler: heun}}}}"));
+    sandbox.refuses("run typo.yaml", &["variant `late`", "`sampling`"]);
+    sandbox.write("twice.yaml", format!("{yaml}\n- {{name: Exact}}"));
+    sandbox.refuses("run twice.yaml", &["variant `Exact`", "earlier"]);
+}

@@ -24,15 +24,24 @@ pub fn largest_gap<D: Dimension>(left: &ArrayRef<f32, D>, right: &ArrayRef<f32, 
 }
 
 /// An empty folder to work in.
-pub struct Sandbox(tempfile::TempDir);
+pub struct Sandbox {
+    folder: tempfile::TempDir,
+    environment: Vec<(&'static str, String)>,
+}
 
 impl Sandbox {
     pub fn new() -> Self {
-        Self(tempfile::tempdir().unwrap())
+        Self { folder: tempfile::tempdir().unwrap(), environment: Vec::new() }
+    }
+
+    /// Sets a variable for every command.
+    pub fn with(mut self, variable: &'static str, value: &str) -> Self {
+        self.environment.push((variable, value.into()));
+        self
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
+        self.folder.path().join(name)
     }
 
     pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) -> PathBuf {
@@ -60,15 +69,28 @@ impl Sandbox {
         self.write(name, bytes);
     }
 
-    /// Copies a fixture here, so that a command line can name it without spaces.
+    /// Copies a fixture file or folder here, so that a command line can name it without spaces.
     pub fn bring(&self, name: &str) {
-        self.write(name, fs::read(fixture(name)).unwrap());
+        match fixture(name).read_dir() {
+            Ok(entries) => entries.for_each(|entry| {
+                self.bring(&format!("{name}/{}", entry.unwrap().file_name().display()))
+            }),
+            Err(_) => drop(self.write(name, fs::read(fixture(name)).unwrap())),
+        }
     }
 
-    /// Runs `tweedie` with the words of `line`.
-    pub fn output(&self, line: &str) -> Output {
+    /// `tweedie` with the words of `line`.
+    pub fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_tweedie-under-test"));
-        command.args(line.split_whitespace()).current_dir(self.0.path()).output().unwrap()
+        command
+            .args(line.split_whitespace())
+            .current_dir(self.folder.path())
+            .envs(self.environment.clone());
+        command
+    }
+
+    pub fn output(&self, line: &str) -> Output {
+        self.command(line).output().unwrap()
     }
 
     /// Expects success, and returns the path on the last line printed.

@@ -5,10 +5,12 @@ mod build;
 mod python;
 
 use std::path::Path;
-use std::process::{Command, ExitCode};
+use std::process::{Command, ExitCode, ExitStatus};
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
+
+use crate::build::{Backend, Tweedie};
 
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
@@ -17,13 +19,15 @@ enum Task {
     Experiment {
         /// What networks compute on
         #[arg(long, value_enum, default_value_t)]
-        backend: build::Backend,
+        backend: Backend,
         /// A config and overrides, as for `tweedie run`
         #[arg(allow_hyphen_values = true, value_name = "CONFIG | key=value")]
         words: Vec<String>,
     },
     /// Time Tweedie beside PyTorch, and check that they agree
     Bench(bench::Options),
+    /// Run the network tests on every back end
+    TestBackends,
     /// Remake the test fixtures from the oracle and diffusers
     Fixtures,
 }
@@ -32,6 +36,7 @@ fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Experiment { backend, words } => experiment(backend, &words),
         Task::Bench(options) => bench::run(&options).map(|()| ExitCode::SUCCESS),
+        Task::TestBackends => test_backends(),
         Task::Fixtures => fixtures().map(|()| ExitCode::SUCCESS),
     };
     outcome.unwrap_or_else(|error| {
@@ -40,15 +45,42 @@ fn main() -> ExitCode {
     })
 }
 
-fn experiment(_: build::Backend, words: &[String]) -> Result<ExitCode> {
-    let status = Command::new(build::tweedie()?).arg("run").args(words).status()?;
-    Ok(ExitCode::from(status.code().map_or(1, |code| code as u8)))
+/// burn takes minutes to compile, so it waits until the binary says that the config needs it.
+fn experiment(backend: Backend, words: &[String]) -> Result<ExitCode> {
+    const NEEDS_NETWORKS: i32 = 3;
+    let mut status = Tweedie::build(None)?
+        .command("run")
+        .args(words)
+        .env("TWEEDIE_WILL_REBUILD", "1")
+        .status()?;
+    if status.code() == Some(NEEDS_NETWORKS) {
+        eprintln!("This config has a network. The first build for one takes several minutes.");
+        status = Tweedie::build(Some(backend))?.command("run").args(words).status()?;
+    }
+    Ok(exit_code(status))
+}
+
+fn test_backends() -> Result<ExitCode> {
+    let arguments = [
+        "test",
+        "--workspace",
+        "--features=tweedie-tests/all-backends",
+        "--test=suite",
+        "networks::",
+    ];
+    Ok(exit_code(build::cargo().args(arguments).envs(Backend::Tch.environment()?).status()?))
 }
 
 fn fixtures() -> Result<()> {
-    let mut script = python::Python::with(&[python::TORCH, "numpy", "diffusers", "pillow"])?
-        .script("make_fixtures.py");
-    output_of(script.arg(workspace().join("tests/fixtures"))).map(drop)
+    let python = python::Python::with(&[python::TORCH, "numpy", "diffusers", "pillow"])?;
+    for script in ["make_fixtures.py", "make_networks.py"] {
+        output_of(python.script(script).arg(workspace().join("tests/fixtures")))?;
+    }
+    Ok(())
+}
+
+fn exit_code(status: ExitStatus) -> ExitCode {
+    ExitCode::from(status.code().map_or(1, |code| code as u8))
 }
 
 fn workspace() -> &'static Path {

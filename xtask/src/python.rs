@@ -1,13 +1,14 @@
 //! A Python environment of xtask's own.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use crate::{build, output_of, workspace};
 
 pub const TORCH: &str = "torch==2.9.0";
+const SYSTEM: &str = if cfg!(windows) { "python" } else { "python3" };
 
 pub struct Python(PathBuf);
 
@@ -18,17 +19,13 @@ impl Python {
             return Ok(Self(own.into()));
         }
         let folder = build::scratch("python")?;
-        let (system, inner) = if cfg!(windows) {
-            ("python", "Scripts/python.exe")
-        } else {
-            ("python3", "bin/python")
-        };
+        let inner = if cfg!(windows) { "Scripts/python.exe" } else { "bin/python" };
         let marker = |package: &str| folder.join(format!("installed-{package}"));
         let python = folder.join(inner);
         let missing: Vec<_> = packages.iter().filter(|package| !marker(package).exists()).collect();
         if !missing.is_empty() {
             eprintln!("installing {missing:?} into {}", folder.display());
-            output_of(Command::new(system).args(["-m", "venv"]).arg(&folder))?;
+            output_of(Command::new(SYSTEM).args(["-m", "venv"]).arg(&folder))?;
             output_of(
                 Command::new(&python)
                     .args(["-m", "pip", "install", "--disable-pip-version-check"])
@@ -44,5 +41,26 @@ impl Python {
         let mut command = Command::new(&self.0);
         command.arg(workspace().join("tests/oracle").join(name));
         command
+    }
+}
+
+/// The folder of a libtorch that burn can use: the one in `LIBTORCH`, else that of a PyTorch 2.9 on
+/// this machine, else that of one which is installed now.
+pub fn libtorch() -> Result<PathBuf> {
+    // It finds the package without importing it, which would take seconds.
+    const FIND: &str = "import importlib.metadata as m; t = m.distribution('torch'); \
+                        assert t.version.startswith('2.9.0'); print(t.locate_file('torch'))";
+    let ask = |python: &Path| {
+        let output = Command::new(python).args(["-c", FIND]).output().ok()?;
+        output
+            .status
+            .success()
+            .then(|| PathBuf::from(String::from_utf8_lossy(&output.stdout).trim()))
+    };
+    match std::env::var_os("LIBTORCH").map(PathBuf::from).or_else(|| ask(Path::new(SYSTEM))) {
+        Some(folder) => Ok(folder),
+        None => {
+            ask(&Python::with(&[TORCH])?.0).with_context(|| format!("that Python lacks {TORCH}"))
+        }
     }
 }

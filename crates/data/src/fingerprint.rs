@@ -26,6 +26,11 @@ impl Fingerprint {
         Ok(hashing.fingerprint())
     }
 
+    /// A seed for a random generator.
+    pub fn to_seed(self) -> u64 {
+        self.0 as u64
+    }
+
     /// The fingerprint of this content together with `settings`, which it reads as JSON.
     #[must_use]
     pub fn with(self, settings: &impl Serialize) -> Self {

@@ -13,6 +13,8 @@ mod cache;
 mod dataset;
 mod error;
 mod fingerprint;
+#[cfg(feature = "download")]
+mod http;
 #[cfg(feature = "readers")]
 mod load;
 mod progress;
@@ -23,6 +25,8 @@ pub use cache::Cache;
 pub use dataset::{Dataset, PIXEL_SCALE, Values, from_pixel, to_pixel};
 pub use error::{AtPath, Error};
 pub use fingerprint::Fingerprint;
+#[cfg(feature = "download")]
+pub use http::download_if_present;
 #[cfg(feature = "readers")]
 pub use load::{Class, DatasetSpec, NAMED, Named, load, read_npy};
 pub use progress::{Progress, Quiet, Task};

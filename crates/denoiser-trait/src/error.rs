@@ -8,6 +8,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Error {
     #[error("{key}: {cause}")]
     Setting { key: String, cause: String },
+    #[error("`{model}` needs a build with the `{feature}` feature")]
+    NotBuiltIn { model: &'static str, feature: &'static str },
     #[error(transparent)]
     Data(#[from] tweedie_data::Error),
     #[error(transparent)]

@@ -27,10 +27,12 @@ mod denoiser;
 mod error;
 pub mod params;
 mod registry;
+mod training;
 
 pub use denoiser::{Denoiser, Diagnostic};
 pub use error::{Error, Result};
 pub use ndarray;
-pub use registry::{Context, Device, Model, Registry};
+pub use registry::{Added, Context, Device, Model, Registry};
+pub use training::{Trained, Training};
 pub use tweedie_data::{self as data, Cache, Dataset};
 pub use tweedie_schedule::{self as schedule, Key, Level};

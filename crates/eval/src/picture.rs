@@ -1,8 +1,10 @@
 use std::io::Cursor;
 
-use image::{DynamicImage, GrayImage, ImageFormat, ImageResult, Rgb, RgbImage};
+use image::{DynamicImage, GrayImage, ImageFormat, RgbImage};
 use ndarray::{ArrayView1, ArrayView2, Axis};
 use tweedie_data::to_pixel;
+
+use crate::Error;
 
 /// The size of examples that can be drawn: grey or colour images.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -25,7 +27,7 @@ impl ImageShape {
 }
 
 /// A drawing that can be saved as a PNG.
-pub struct Picture(DynamicImage);
+pub struct Picture(pub(crate) DynamicImage);
 
 impl Picture {
     /// One example, clipped to [-1, 1].
@@ -38,40 +40,10 @@ impl Picture {
         Self::tiled(examples, shape, columns.clamp(1, examples.nrows().max(1)) as u32, 2)
     }
 
-    /// The first two coordinates of `samples` in orange, over those of `data` in grey.
-    pub fn scatter(samples: ArrayView2<f32>, data: ArrayView2<f32>) -> Self {
-        const SIDE: u32 = 512;
-        let plane = |row: ArrayView1<f32>| [0, 1].map(|axis| row.get(axis).copied().unwrap_or(0.0));
-        let points = || data.rows().into_iter().chain(samples.rows()).map(plane);
-        let extent = |axis: usize| {
-            points().fold((f32::MAX, f32::MIN), |(low, high), point| {
-                (low.min(point[axis]), high.max(point[axis]))
-            })
-        };
-        let extents = [extent(0), extent(1)];
-        let span = extents.iter().map(|(low, high)| high - low).fold(f32::MIN_POSITIVE, f32::max);
-        let place = |point: [f32; 2], axis: usize, direction: f32| {
-            let offset = (point[axis] - extents[axis].0.midpoint(extents[axis].1)) / span;
-            ((0.5 + 0.9 * direction * offset) * SIDE as f32) as u32
-        };
-
-        let mut canvas = RgbImage::from_pixel(SIDE, SIDE, Rgb([255; 3]));
-        let sample_size = if samples.nrows() > 256 { 2 } else { 5 };
-        for (index, point) in points().enumerate() {
-            let (colour, size) =
-                if index < data.nrows() { ([190; 3], 2) } else { ([213, 94, 0], sample_size) };
-            let (x, y) = (place(point, 0, 1.0), place(point, 1, -1.0));
-            let dot = RgbImage::from_pixel(size, size, Rgb(colour));
-            let corner = |centre: u32| i64::from(centre) - i64::from(size / 2);
-            image::imageops::replace(&mut canvas, &dot, corner(x), corner(y));
-        }
-        Self(canvas.into())
-    }
-
     /// The bytes of a PNG file.
-    pub fn to_png(&self) -> ImageResult<Vec<u8>> {
+    pub fn to_png(&self) -> Result<Vec<u8>, Error> {
         let mut bytes = Cursor::new(Vec::new());
-        self.0.write_to(&mut bytes, ImageFormat::Png)?;
+        self.0.write_to(&mut bytes, ImageFormat::Png).map_err(Error::new)?;
         Ok(bytes.into_inner())
     }
 

@@ -47,6 +47,10 @@ pub enum Error {
     Steps { steps: usize, timesteps: usize },
     #[error("timestep {timestep} is past the schedule's last, {last}")]
     Timestep { timestep: usize, last: usize },
+    #[error("a schedule's noise must not fall from one timestep to the next")]
+    Unordered,
+    #[error("sigma {sigma:.4} is outside the schedule from {lowest:.4} to {highest:.4}")]
+    Outside { sigma: f64, lowest: f64, highest: f64 },
     #[error("{rows} rows came with {keys} random keys")]
     Keys { rows: usize, keys: usize },
     #[error("the denoiser returned shape {found:?} for a batch of shape {expected:?}")]

@@ -65,7 +65,31 @@ impl Schedule {
         self.levels.get(timestep).copied().ok_or(Error::Timestep { timestep, last })
     }
 
-    fn from_betas(timesteps: usize, beta: impl Fn(usize) -> f64) -> Result<Self, Error> {
+    /// The timestep at which this schedule has `level`, interpolated in log sigma.
+    pub fn timestep_of(&self, level: Level) -> Result<f64, Error> {
+        /// Schedules that were computed in `f32` elsewhere differ by about this in log sigma.
+        const SLACK: f64 = 1e-3;
+        let log_sigma = |timestep: usize| self.levels[timestep].sigma().ln();
+        let (wanted, last) = (level.sigma().ln(), self.levels.len() - 1);
+        if wanted < log_sigma(0) - SLACK || wanted > log_sigma(last) + SLACK {
+            let [lowest, highest] = [0, last].map(|timestep| self.levels[timestep].sigma());
+            return Err(Error::Outside { sigma: level.sigma(), lowest, highest });
+        }
+        let above = self.levels.partition_point(|other| other.sigma() < level.sigma());
+        if above == 0 || above > last || log_sigma(above) == wanted {
+            return Ok(above.min(last) as f64);
+        }
+        let (low, high) = (log_sigma(above - 1), log_sigma(above));
+        Ok((above - 1) as f64 + (wanted - low) / (high - low))
+    }
+
+    /// From `a²` at each timestep, which must not rise.
+    pub fn from_alpha_bars(alpha_bars: &[f64]) -> Result<Self, Error> {
+        Self::tabulate(alpha_bars.len(), |t| Level::from_alpha_bar(alpha_bars[t]))
+    }
+
+    /// From the share of the signal's variance that each timestep replaces by noise.
+    pub fn from_betas(timesteps: usize, beta: impl Fn(usize) -> f64) -> Result<Self, Error> {
         let mut alpha_bar = 1.0;
         Self::tabulate(timesteps, |t| {
             alpha_bar *= 1.0 - beta(t);
@@ -80,7 +104,12 @@ impl Schedule {
         if !(1..=MAX_TIMESTEPS).contains(&timesteps) {
             return Err(Error::Timesteps(timesteps));
         }
-        Ok(Self { levels: (0..timesteps).map(level).collect::<Result<_, _>>()? })
+        let levels: Vec<_> = (0..timesteps).map(level).collect::<Result<_, _>>()?;
+        if levels.is_sorted_by_key(|level| level.sigma()) {
+            Ok(Self { levels })
+        } else {
+            Err(Error::Unordered)
+        }
     }
 }
 

@@ -103,3 +103,15 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn timesteps_are_interpolated_in_log_sigma_and_only_inside_the_schedule() {
+    let schedule = Schedule::default();
+    let sigma = |timestep| schedule.level(timestep).unwrap().sigma();
+    let timestep = |sigma| schedule.timestep_of(Level::from_sigma(sigma).unwrap());
+    for t in [0, 1, 500, 999] {
+        assert_eq!(schedule.timestep_of(schedule.level(t).unwrap()), Ok(t as f64));
+    }
+    assert!((timestep((sigma(0) * sigma(1)).sqrt()).unwrap() - 0.5).abs() < 1e-9);
+    assert!(timestep(0.9 * sigma(0)).is_err() && timestep(f64::INFINITY).is_err());
+}

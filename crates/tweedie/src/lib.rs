@@ -11,27 +11,39 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod baseline;
 mod cli;
 pub mod config;
+mod experiment;
 mod output;
+mod points;
 mod run;
 mod setup;
+mod training;
 mod workbench;
 
 pub use cli::main;
 pub use config::Config;
-pub use run::Run;
+pub use experiment::Run;
 pub use tweedie_closed_form as closed_form;
 pub use tweedie_denoiser_trait::{
     Cache, Context, Dataset, Denoiser, Error, Key, Level, Registry, Result, data, ndarray, params,
     schedule,
 };
 pub use tweedie_eval as eval;
+#[cfg(feature = "networks")]
+pub use tweedie_nn_denoiser as nn_denoiser;
 pub use workbench::Workbench;
 
 /// The built-in models. Add your own, and pass the result to [`main`].
 pub fn registry() -> Registry {
     let mut registry = Registry::default();
     closed_form::register(&mut registry);
+    #[cfg(feature = "networks")]
+    nn_denoiser::register(&mut registry);
+    #[cfg(not(feature = "networks"))]
+    for name in ["mlp", "unet"] {
+        registry.add_missing(name, "networks");
+    }
     registry
 }

@@ -1,6 +1,6 @@
 //! One run: fit a model, sample from it, and record what happened.
 
-use std::path::PathBuf;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use ndarray::{Array2, Axis, Slice};
@@ -8,9 +8,10 @@ use serde_json::{Map, Value, json};
 use tweedie_data::AtPath;
 use tweedie_schedule::{Step, Trajectory, initial_noise};
 
-use crate::output::{Recorder, RunFolder};
+use crate::baseline::Comparison;
+use crate::output::Recorder;
 use crate::setup::{Batched, Setup};
-use crate::{Error, Key, Result};
+use crate::{Error, Key, Result, points, training};
 
 const DEFAULT_SAMPLES: usize = 8;
 /// The most values in all of a run's samples: 4 GB of them.
@@ -18,30 +19,30 @@ const MOST_VALUES: usize = 1 << 30;
 /// How many rows a model's diagnostics look at.
 const DIAGNOSED_ROWS: usize = 8;
 
-/// A finished run.
-#[derive(Debug, Clone)]
-#[non_exhaustive]
-pub struct Run {
-    /// Where its files are.
-    pub folder: PathBuf,
-    /// One flattened sample to a row, in model units.
+/// What one model's sampling gave.
+pub struct Outcome {
     pub samples: Array2<f32>,
-    /// What `metrics.json` holds.
     pub metrics: Map<String, Value>,
 }
 
-pub fn run(setup: &Setup) -> Result<Run> {
+/// Writes all but the config to `folder`.
+pub fn run(setup: &Setup, folder: &Path) -> Result<Outcome> {
     let Setup { config, dataset, .. } = setup;
     let plan = config.sampling.plan(&setup.schedule)?;
     let (noise, keys) = start(setup)?;
+    let centres = points::Centres::of(setup)?;
+    let baseline = config.metrics.baseline().map(|baseline| setup.fit(&baseline)).transpose()?;
     let mut fit_time = Duration::ZERO;
-    let model = timed(&mut fit_time, || setup.fit())?;
+    let (trained, model) =
+        timed(&mut fit_time, || Ok::<_, Error>((setup.train()?, setup.fit(&config.model)?)))?;
 
-    let folder = RunFolder::create(config)?;
-    let mut recorder = Recorder::new(setup, folder.path(), &plan, keys.len())?;
-    let task = setup.cache.progress().start("sampling", (plan.calls() * keys.len()) as u64);
+    let mut recorder = Recorder::new(setup, folder, &plan, keys.len())?;
     let step_count = plan.stops().len();
+    let task = setup.cache.progress().start("sampling", (plan.calls() * keys.len()) as u64);
     let trajectory = Trajectory::new(plan, noise, keys.clone())?.clipped(dataset.is_pixels());
+    let mut comparison = baseline
+        .as_ref()
+        .map(|baseline| Comparison::new(setup, baseline, trajectory.clone(), &keys));
     let mut steps = trajectory
         .steps(|x, level, keys| model.denoise(x, level, keys, |rows| task.advance(rows as u64)));
 
@@ -50,6 +51,9 @@ pub fn run(setup: &Setup) -> Result<Run> {
     while let Some(step) = timed(&mut sampling_time, || steps.next()).transpose()? {
         recorder.step(&step)?;
         diagnose(&model, &step, &keys, &mut diagnostics)?;
+        if let Some(comparison) = &mut comparison {
+            comparison.step(&step, &recorder)?;
+        }
         samples = step.x0;
     }
 
@@ -71,12 +75,23 @@ pub fn run(setup: &Setup) -> Result<Run> {
         metrics.insert(name.clone(), json!(figures.iter().sum::<f64>() / figures.len() as f64));
         metrics.insert(format!("{name}_by_timestep"), by_timestep);
     }
+    if let Some(trained) = trained {
+        metrics.extend(training::record(&trained.losses, folder)?);
+    }
+    if let Some(comparison) = comparison {
+        metrics.extend(comparison.finish(folder)?);
+    }
+    if let Some(Value::Object(clusters)) =
+        centres.map(|centres| json!(centres.gather(samples.view())))
+    {
+        metrics.extend(clusters);
+    }
     recorder.finish(samples.view(), &metrics)?;
-    Ok(Run { folder: folder.publish()?, samples, metrics })
+    Ok(Outcome { samples, metrics })
 }
 
 /// The noise to start from, and a key for each of its rows.
-fn start(setup: &Setup) -> Result<(Array2<f32>, Vec<Key>)> {
+pub fn start(setup: &Setup) -> Result<(Array2<f32>, Vec<Key>)> {
     let (sampling, width) = (&setup.config.sampling, setup.dataset.width());
     let keys = |count| Key::for_samples(setup.config.experiment.seed, 0..count);
     let Some(path) = &sampling.initial_noise else {
@@ -116,7 +131,7 @@ fn diagnose(
     Ok(())
 }
 
-fn timed<T>(total: &mut Duration, work: impl FnOnce() -> T) -> T {
+pub fn timed<T>(total: &mut Duration, work: impl FnOnce() -> T) -> T {
     let start = Instant::now();
     let result = work();
     *total += start.elapsed();

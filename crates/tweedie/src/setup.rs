@@ -1,12 +1,14 @@
 //! A checked config with its data loaded: what every command starts from.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use ndarray::{Array2, ArrayView2, Axis};
 use tweedie_data::{AtPath, Progress};
+use tweedie_denoiser_trait::Trained;
 use tweedie_schedule::Schedule;
 
+use crate::config::Model;
 use crate::{Cache, Config, Context, Dataset, Denoiser, Error, Key, Level, Registry, Result};
 
 /// The values in one batch, unless `sampling.batch_size` says otherwise.
@@ -17,6 +19,7 @@ pub struct Setup<'a> {
     pub schedule: Schedule,
     pub dataset: Dataset,
     pub cache: Cache,
+    models: PathBuf,
     registry: &'a Registry,
 }
 
@@ -27,22 +30,33 @@ impl<'a> Setup<'a> {
         progress: Arc<dyn Progress>,
     ) -> Result<Self> {
         let config = config.resolve(registry)?;
-        config.experiment.device()?;
         let schedule = config.schedule.build()?;
         let cache = Cache::new(config.paths.cache()).with_progress(progress);
         let dataset = tweedie_data::load(&config.dataset, &config.paths.datasets(), &cache)?;
         config.remarks().for_each(|remark| cache.progress().note(&remark));
-        Ok(Self { config, schedule, dataset, cache, registry })
+        Ok(Self { models: config.paths.models(), config, schedule, dataset, cache, registry })
     }
 
-    /// Builds the config's model.
-    pub fn fit(&self) -> Result<Batched> {
-        let mut context = Context::new(&self.dataset, &self.schedule, &self.cache, self.registry);
-        context.device = self.config.experiment.device()?;
-        let model = self.registry.get(&self.config.model.name)?;
+    /// Trains the config's model, if it has something to learn.
+    pub fn train(&self) -> Result<Option<Trained>> {
+        let Model { name, params } = &self.config.model;
+        self.registry.get(name)?.train(params, &self.context()?)
+    }
+
+    /// Builds a model on the config's data.
+    pub fn fit(&self, Model { name, params }: &Model) -> Result<Batched> {
         let fitting = (BATCH_VALUES / self.dataset.width()).max(1);
         let rows = self.config.sampling.batch_size.map_or(fitting, usize::from);
-        Ok(Batched { denoiser: model.build(&self.config.model.params, &context)?, rows })
+        Ok(Batched { denoiser: self.registry.get(name)?.build(params, &self.context()?)?, rows })
+    }
+
+    fn context(&self) -> Result<Context<'_>> {
+        let mut context = Context::new(&self.dataset, &self.schedule, &self.cache, self.registry);
+        context.device = self.config.experiment.device()?;
+        context.seed = self.config.experiment.seed;
+        context.training = self.config.train.as_ref();
+        context.models = &self.models;
+        Ok(context)
     }
 
     /// The shape of an array of `rows` examples.

@@ -5,10 +5,9 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 
-use super::harness::{Harness, SAMPLING_TIME, figure, heading, json_of, label};
+use super::harness::{Harness, SAMPLING_TIME, TOLERANCE, figure, heading, json_of, label};
 use crate::python::{Python, TORCH};
 
-const TOLERANCE: f64 = 2e-3;
 /// Sampling is chaotic, so now and then a rounding sends a sample to another training image.
 const LEAST_SHARE_ALIKE: f64 = 0.85;
 /// Holds both sides to AVX2.

@@ -8,12 +8,14 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use wait4::Wait4;
 
-use crate::{build, output_of};
+use crate::build::{self, Backend, Tweedie};
+use crate::output_of;
 
+pub const TOLERANCE: f64 = 2e-3;
 pub const SAMPLING_TIME: &str = "main_sampling_time_total";
 
 pub struct Harness {
-    binary: PathBuf,
+    pub binary: Tweedie,
     /// Holds the latest run, and the exported dataset.
     pub scratch: PathBuf,
     repeats: usize,
@@ -28,16 +30,27 @@ pub struct Measured {
 }
 
 impl Harness {
-    pub fn new(repeats: usize) -> Result<Self> {
-        Ok(Self { binary: build::tweedie()?, scratch: build::scratch("bench")?, repeats })
+    pub fn new(backend: Option<Backend>, repeats: usize) -> Result<Self> {
+        let scratch = build::scratch("bench")?;
+        std::fs::create_dir_all(&scratch)?;
+        Ok(Self { binary: Tweedie::build(backend)?, scratch, repeats })
+    }
+
+    pub fn empty_folder(&self, name: &str) -> Result<PathBuf> {
+        let folder = self.scratch.join(name);
+        if folder.exists() {
+            std::fs::remove_dir_all(&folder)?;
+        }
+        std::fs::create_dir(&folder)?;
+        Ok(folder)
     }
 
     /// `tweedie <action>` on a dataset's name or path.
     pub fn tweedie(&self, action: &str, dataset: &str) -> Command {
         let key = if Path::new(dataset).exists() { "path" } else { "name" };
-        let mut command = Command::new(&self.binary);
+        let mut command = self.binary.command(action);
         // JSON is YAML, and its quotes keep any path text.
-        command.arg(action).arg(format!("dataset.{key}={}", Value::from(dataset)));
+        command.arg(format!("dataset.{key}={}", Value::from(dataset)));
         command
     }
 
@@ -50,10 +63,7 @@ impl Harness {
 
     /// Runs a `tweedie run` command, in place of the run before.
     pub fn run(&self, command: &mut Command) -> Result<Measured> {
-        let runs = self.scratch.join("runs");
-        if runs.exists() {
-            std::fs::remove_dir_all(&runs)?;
-        }
+        let runs = self.empty_folder("runs")?;
         command.arg(format!("paths.runs={}", Value::from(runs.to_string_lossy())));
         let start = Instant::now();
         let mut child = command.stdout(Stdio::piped()).spawn()?;

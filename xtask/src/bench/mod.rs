@@ -2,6 +2,7 @@
 
 mod closed_form;
 mod harness;
+mod networks;
 
 use anyhow::Result;
 use clap::ValueEnum;
@@ -32,15 +33,22 @@ enum Suite {
     Limits,
     /// The HNSW index against the exact scan; building it takes minutes
     Hnsw,
+    /// The two-Gaussians lesson against the same script in PyTorch
+    Lesson,
+    /// UNet sampling on each back end against PyTorch
+    Unet,
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let harness = Harness::new(options.repeats.into())?;
+    let repeats = options.repeats.into();
+    let harness = || Harness::new(None, repeats);
     for suite in &options.suites {
         match suite {
-            Suite::Sampling => closed_form::sampling(&harness, &options.datasets)?,
-            Suite::Command => closed_form::whole_command(&harness, &options.datasets)?,
-            Suite::Hnsw => closed_form::hnsw(&harness, &options.datasets)?,
+            Suite::Sampling => closed_form::sampling(&harness()?, &options.datasets)?,
+            Suite::Command => closed_form::whole_command(&harness()?, &options.datasets)?,
+            Suite::Hnsw => closed_form::hnsw(&harness()?, &options.datasets)?,
+            Suite::Lesson => networks::lesson(repeats)?,
+            Suite::Unet => networks::unet(repeats)?,
             Suite::Limits => {
                 let arguments = ["bench", "--quiet", "--package=tweedie-kernels", "--bench=limits"];
                 print!("\n{}", output_of(build::cargo().args(arguments))?);

@@ -1,21 +1,15 @@
 //! Fetches a named dataset. Nothing is kept unless its checksum is right.
 
 use std::fs::{self, File};
-use std::io::Read;
 use std::path::Path;
-use std::time::Duration;
 
 use flate2::read::GzDecoder;
 use md5::Md5;
 use sha2::{Digest, Sha256};
-use ureq::tls::TlsConfig;
 
 use super::DatasetSpec;
 use super::named::Remote;
-use crate::{AtPath, Error, Progress, staging_folder, write_whole};
-
-/// No named dataset comes near this size.
-const MOST_BYTES: u64 = 1 << 30;
+use crate::{AtPath, Error, Progress, Shared, download_if_present, staging_folder};
 
 /// Puts the files of `spec.split` in `folder`.
 pub fn fetch(
@@ -56,40 +50,20 @@ fn download<Hash: Digest>(
     folder: &Path,
     progress: &dyn Progress,
 ) -> Result<(), Error> {
-    let (url, path) = (format!("{base}/{file}"), folder.join(file));
-    let fail = |cause: &dyn std::fmt::Display| Error::Download {
-        url: url.clone(),
-        cause: format!(
-            "{cause}; set dataset.mirror, dataset.root or dataset.path to use another copy"
-        ),
+    let (url, staging) = (format!("{base}/{file}"), staging_folder(folder)?);
+    let staged = staging.path().join(file);
+    let cause = match download_if_present(&url, &staged, progress) {
+        Ok(true) => match hex::encode(Hash::digest(&*Shared::map(&staged)?)) {
+            found if found == checksum => return fs::rename(&staged, folder.join(file)).at(folder),
+            found => format!("its checksum is {found}, not {checksum}"),
+        },
+        Ok(false) => "the server does not offer it".into(),
+        Err(Error::Download { cause, .. }) => cause,
+        Err(other) => return Err(other),
     };
-    #[allow(
-        deprecated,
-        reason = "the default provider is far slower to build, and the files are public"
-    )]
-    let provider = rustls::crypto::ring::default_provider();
-    let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(provider.into());
-    let config = ureq::Agent::config_builder()
-        .tls_config(tls.build())
-        .timeout_connect(Some(Duration::from_secs(20)))
-        .timeout_recv_response(Some(Duration::from_secs(60)));
-    let body =
-        config.build().new_agent().get(&url).call().map_err(|error| fail(&error))?.into_body();
-    let task = progress.start(&format!("downloading {file}"), body.content_length().unwrap_or(0));
-    let mut body = body.into_with_config().limit(MOST_BYTES).reader();
-
-    write_whole(&path, |output| {
-        let (mut hash, mut buffer) = (Hash::new(), vec![0; 1 << 16]);
-        while let read @ 1.. = body.read(&mut buffer).map_err(|error| fail(&error))? {
-            hash.update(&buffer[..read]);
-            output.write_all(&buffer[..read]).at(&path)?;
-            task.advance(read as u64);
-        }
-        match hex::encode(hash.finalize()) {
-            found if found == checksum => Ok(()),
-            found => Err(fail(&format!("its checksum is {found}, not {checksum}"))),
-        }
-    })
+    let cause =
+        format!("{cause}; set dataset.mirror, dataset.root or dataset.path to use another copy");
+    Err(Error::Download { url, cause })
 }
 
 #[cfg(test)]

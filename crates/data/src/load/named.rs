@@ -220,7 +220,7 @@ fn two_gaussians(spec: &DatasetSpec) -> Result<(Source, DatasetSpec), Error> {
         return Err(Error::Setting { key: "subset_size", cause });
     }
     // The points are independent already, so a shuffle is just another draw.
-    let seed = crate::Fingerprint::of(&spec.split).with(&spec.shuffle_seed).0 as u64;
+    let seed = crate::Fingerprint::of(&spec.split).with(&spec.shuffle_seed).to_seed();
     let mut noise = StandardNormal.sample_iter(Xoshiro256PlusPlus::seed_from_u64(seed));
     let drawn = if spec.classes.is_some() { 2 * end } else { end };
     let labels: Vec<u32> = (0..2).cycle().take(drawn).collect();

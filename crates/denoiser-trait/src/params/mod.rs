@@ -6,7 +6,7 @@
 mod number;
 mod schema;
 
-pub use number::{NonNegative, Positive};
+pub use number::{Fraction, NonNegative, Positive};
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::Serialize;

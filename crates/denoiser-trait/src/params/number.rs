@@ -10,7 +10,7 @@ macro_rules! checked_number {
         #[doc = concat!("A finite number ", $what, ".")]
         #[derive(Debug, Clone, Copy, PartialEq, PartialOrd, Serialize, Deserialize, JsonSchema)]
         #[serde(try_from = "f64")]
-        pub struct $name(f64);
+        pub struct $name(pub(crate) f64);
 
         impl $name {
             /// The number.
@@ -34,6 +34,7 @@ macro_rules! checked_number {
 
 checked_number!(Positive, "above 0", |value| value > 0.0);
 checked_number!(NonNegative, "of at least 0", |value| value >= 0.0);
+checked_number!(Fraction, "of at least 0 and below 1", |value| (0.0..1.0).contains(&value));
 
 impl Positive {
     /// 1.

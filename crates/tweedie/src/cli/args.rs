@@ -38,6 +38,14 @@ pub enum Command {
         #[arg(long)]
         output: PathBuf,
     },
+    /// Train a network, or resume its training, and write a run folder with the checkpoint
+    #[command(
+        after_help = "Example: tweedie train model.name=unet dataset.subset_size=64 train.steps=2000"
+    )]
+    Train {
+        #[command(flatten)]
+        config: ConfigArgs,
+    },
     /// Show the models with their params, the datasets and the shipped configs
     List,
 }

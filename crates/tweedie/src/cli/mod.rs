@@ -12,7 +12,10 @@ use clap::Parser;
 
 use self::args::Command;
 use self::terminal::Terminal;
-use crate::{Registry, Result, Run, Workbench};
+use crate::{Error, Registry, Result, Run, Workbench};
+
+/// The exit status that tells xtask to build again with the networks.
+const NOT_BUILT_IN: u8 = 3;
 
 /// The whole `tweedie` command, offering the models in `registry`.
 pub fn main(registry: &Registry) -> ExitCode {
@@ -23,8 +26,11 @@ pub fn main(registry: &Registry) -> ExitCode {
             ExitCode::SUCCESS
         }
         Err(error) => {
-            eprintln!("error: {}", error.to_string().lines().collect::<Vec<_>>().join(" "));
-            ExitCode::FAILURE
+            let rebuild = matches!(error, Error::NotBuiltIn { .. });
+            if !(rebuild && std::env::var_os("TWEEDIE_WILL_REBUILD").is_some()) {
+                eprintln!("error: {}", error.to_string().lines().collect::<Vec<_>>().join(" "));
+            }
+            ExitCode::from(if rebuild { NOT_BUILT_IN } else { 1 })
         }
     }
 }
@@ -42,13 +48,12 @@ fn execute(command: Command, registry: &Registry) -> Result<String> {
             workbench.export(&config.load_or("defaults")?, &output)?;
             Ok(format!("{}\n", output.display()))
         }
+        Command::Train { config } => Ok(summary(&workbench.train(&config.load_or("defaults")?)?)),
         Command::List => Ok(list::everything(registry)),
     }
 }
 
-/// The figures, and the folder as the last line.
+/// The tables, and the folder as the last line.
 fn summary(run: &Run) -> String {
-    let figures = run.metrics.iter().filter_map(|(name, value)| Some((name, value.as_f64()?)));
-    let lines: String = figures.map(|(name, figure)| format!("{name:<30}{figure:.4}\n")).collect();
-    format!("{lines}{}\n", run.folder.display())
+    format!("{}{}\n", run.summary, run.folder.display())
 }

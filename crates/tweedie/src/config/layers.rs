@@ -23,6 +23,13 @@ pub fn merge(name: &str, overrides: &[impl AsRef<str>], remarks: &mut Remarks) -
     Ok(settings)
 }
 
+/// `above` laid over `below`, as a config is laid over its defaults.
+pub fn merge_values(below: &Value, above: &Value) -> Result<Value> {
+    let merged =
+        || overlay(parse(&below.to_string())?, parse(&above.to_string())?, &mut Remarks::default());
+    to_json(merged().map_err(Error::model)?.cache, "")
+}
+
 fn read_with_parents(
     source: &Source,
     open: &mut Vec<Source>,

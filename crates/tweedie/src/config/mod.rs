@@ -4,13 +4,16 @@ mod layers;
 mod sections;
 mod source;
 mod unused;
+mod variants;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tweedie_data::DatasetSpec;
+pub use tweedie_denoiser_trait::Training;
 
 pub use self::sections::*;
 pub use self::source::shipped;
+pub use self::variants::Variant;
 use crate::{Registry, Result, params};
 
 /// Everything that decides a run.
@@ -24,8 +27,11 @@ pub struct Config {
     pub dataset: DatasetSpec,
     pub model: Model,
     pub schedule: ScheduleSpec,
+    pub train: Option<Training>,
     pub sampling: Sampling,
     pub metrics: Metrics,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub variants: Vec<Variant>,
     /// What the user should hear about how the files were read.
     #[serde(skip)]
     remarks: unused::Remarks,
@@ -40,7 +46,7 @@ impl Config {
         Ok(Self { remarks, ..params::parse(&settings, "")? })
     }
 
-    /// Checks the model's params and fills in their defaults, before any slow work.
+    /// Checks all that needs no data, before any slow work, and fills in the model's defaults.
     pub(crate) fn resolve(&self, registry: &Registry) -> Result<Self> {
         let mut config = self.clone();
         let model = registry.get(&self.model.name)?;
@@ -48,6 +54,11 @@ impl Config {
         config.model =
             Model { name: model.name.into(), params: model.resolve(&config.model.params)? };
         config.experiment.run_name.get_or_insert_with(|| model.name.into());
+        if let Some(baseline) = self.metrics.baseline() {
+            registry.get(&baseline.name)?;
+        }
+        self.experiment.device()?;
+        self.schedule.build()?;
         Ok(config)
     }
 

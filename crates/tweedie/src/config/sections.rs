@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use tweedie_denoiser_trait::Device;
 use tweedie_schedule::{Plan, Sampler, Schedule, ScheduleKind, Spacing};
 
+use crate::params::Positive;
 use crate::{Error, Result};
 
 /// Names the run, and seeds it.
@@ -63,7 +64,7 @@ pub struct Paths {
     pub root: PathBuf,
     /// The named datasets.
     pub datasets: Option<PathBuf>,
-    /// Trained networks.
+    /// Trained and downloaded networks.
     pub models: Option<PathBuf>,
     /// The runs.
     pub runs: Option<PathBuf>,
@@ -78,6 +79,10 @@ impl Default for Paths {
 impl Paths {
     pub(crate) fn datasets(&self) -> PathBuf {
         self.datasets.clone().unwrap_or_else(|| self.root.join("datasets"))
+    }
+
+    pub(crate) fn models(&self) -> PathBuf {
+        self.models.clone().unwrap_or_else(|| self.root.join("models"))
     }
 
     pub(crate) fn runs(&self) -> PathBuf {
@@ -185,8 +190,39 @@ impl Sampling {
 #[serde(default)]
 #[non_exhaustive]
 pub struct Metrics {
+    /// A network to sample from the same noise and score the model against.
+    pub baseline_path: Option<PathBuf>,
+    /// For labelled points: reports how samples gather around the classes' means.
+    pub clusters: Option<ClusterSpec>,
+    /// For labelled points: shows how noise mixes the classes.
+    pub forward_process: Option<ForwardSpec>,
     /// The files to write.
     pub output: Output,
+}
+
+impl Metrics {
+    pub(crate) fn baseline(&self) -> Option<Model> {
+        let params = serde_json::json!({ "path": self.baseline_path.as_ref()?.to_string_lossy() });
+        Some(Model { name: "unet".into(), params })
+    }
+}
+
+/// The `metrics.clusters` section.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct ClusterSpec {
+    /// How far from a centre a sample still counts as near it.
+    pub radius: Positive,
+}
+
+/// The `metrics.forward_process` section.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct ForwardSpec {
+    /// The timesteps to show.
+    pub timesteps: Vec<usize>,
+    /// The most examples to add noise to.
+    pub num_points: NonZeroUsize,
 }
 
 /// The optional files of a run.

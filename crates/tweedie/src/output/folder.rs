@@ -18,27 +18,17 @@ pub struct RunFolder {
 }
 
 impl RunFolder {
-    /// Starts the folder with what is needed to repeat the run.
     pub fn create(config: &Config) -> Result<Self> {
         let experiment = &config.experiment;
         let mut name = file_name(experiment.run_name.as_deref().unwrap_or(&config.model.name));
-        let started = jiff::ZonedDateTime::now();
         if experiment.append_timestamp {
-            name = format!("{name}_{}", started.strftime("%Y%m%d-%H%M%S"));
+            name = format!("{name}_{}", jiff::ZonedDateTime::now().strftime("%Y%m%d-%H%M%S"));
         }
         let runs = config.paths.runs();
         let wanted = runs.join(file_name(&experiment.name)).join(name);
         let folder = Self { staging: staging_folder(&runs)?, wanted };
 
-        let path = folder.path().join("config.yaml");
-        write(&path, serde_saphyr::to_string(config).at(&path)?)?;
-        let manifest = serde_json::json!({
-            "format_version": FORMAT_VERSION,
-            "tweedie_version": env!("CARGO_PKG_VERSION"),
-            "commit": option_env!("TWEEDIE_COMMIT"),
-            "started": started.timestamp().to_string(),
-        });
-        write_json(&folder.path().join("manifest.json"), &manifest)?;
+        describe_run(config, folder.path())?;
         Ok(folder)
     }
 
@@ -65,6 +55,19 @@ impl RunFolder {
         }
         Ok(path)
     }
+}
+
+/// Writes what is needed to repeat a run.
+pub fn describe_run(config: &Config, folder: &Path) -> Result<()> {
+    let path = folder.join("config.yaml");
+    write(&path, serde_saphyr::to_string(config).at(&path)?)?;
+    let manifest = serde_json::json!({
+        "format_version": FORMAT_VERSION,
+        "tweedie_version": env!("CARGO_PKG_VERSION"),
+        "commit": option_env!("TWEEDIE_COMMIT"),
+        "started": jiff::Timestamp::now().to_string(),
+    });
+    write_json(&folder.join("manifest.json"), &manifest)
 }
 
 /// Keeps a user's name from leaving the folder, hiding, or being refused by a file system.

@@ -7,20 +7,25 @@ mod recorder;
 use std::path::Path;
 
 use tweedie_data::AtPath;
+use tweedie_eval::Picture;
 
-pub use self::folder::RunFolder;
+pub use self::folder::{RunFolder, describe_run, file_name};
 pub use self::recorder::Recorder;
 use crate::Result;
 
 /// Writes a file inside a folder that is not yet published, so it need not appear at once.
-fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     Ok(std::fs::write(path, bytes).at(path)?)
 }
 
-fn write_json(path: &Path, value: &impl serde::Serialize) -> Result<()> {
+pub fn write_json(path: &Path, value: &impl serde::Serialize) -> Result<()> {
     write(path, serde_json::to_string_pretty(value).at(path)? + "\n")
 }
 
-fn create_folder(path: &Path) -> Result<()> {
+pub fn create_folder(path: &Path) -> Result<()> {
     Ok(std::fs::create_dir_all(path).at(path)?)
+}
+
+pub fn write_picture(path: &Path, picture: Result<Picture, tweedie_eval::Error>) -> Result<()> {
+    write(path, picture.and_then(|picture| picture.to_png()).at(path)?)
 }

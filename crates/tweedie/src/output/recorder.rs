@@ -5,21 +5,22 @@ use std::fs::File;
 use std::io::BufWriter;
 use std::path::Path;
 
-use ndarray::{ArrayView2, s};
+use ndarray::{Array2, ArrayView2, Axis, concatenate, s};
 use npyz::NpyWriter;
 use rayon::prelude::*;
 use serde_json::{Map, Value, json};
 use tweedie_data::AtPath;
-use tweedie_eval::{ImageShape, Picture};
+use tweedie_eval::{ImageShape, Panel, Picture};
 use tweedie_schedule::{Plan, Step};
 
-use super::{create_folder, npy, write, write_json};
+use super::{create_folder, npy, write, write_json, write_picture};
 use crate::Result;
 use crate::setup::Setup;
 
 /// What is saved of each step: the noisy batch, and the prediction.
 const STEP_NAMES: [&str; 2] = ["x_t", "x0_pred"];
 const MOST_IN_GRID: usize = 1024;
+const MOST_COMPARED: usize = 64;
 const MOST_IN_SCATTER: usize = 8192;
 
 pub struct Recorder<'a> {
@@ -74,6 +75,19 @@ impl<'a> Recorder<'a> {
         Ok(())
     }
 
+    /// Draws the first samples of each of `batches` as one row of a picture.
+    pub fn comparison(&self, timestep: usize, kind: &str, batches: &[&Array2<f32>]) -> Result<()> {
+        let wanted = self.setup.config.metrics.output.save_intermediate_images;
+        let Some(shape) = self.image.filter(|_| wanted) else { return Ok(()) };
+        let columns = batches.iter().map(|batch| batch.nrows()).fold(MOST_COMPARED, usize::min);
+        let rows: Vec<_> = batches.iter().map(|batch| batch.slice(s![..columns, ..])).collect();
+        let folder = self.folder.join("comparison");
+        let all = concatenate(Axis(0), &rows).at(&folder)?;
+        create_folder(&folder)?;
+        let path = folder.join(format!("step_{timestep:04}_comparison_{kind}.png"));
+        write_picture(&path, Ok(Picture::grid(all.view(), shape, columns)))
+    }
+
     pub fn finish(mut self, samples: ArrayView2<f32>, metrics: &Map<String, Value>) -> Result<()> {
         self.trajectories.drain(..).try_for_each(NpyWriter::finish).at(self.folder)?;
         let output = &self.setup.config.metrics.output;
@@ -85,7 +99,7 @@ impl<'a> Recorder<'a> {
             })?;
         }
         if output.save_image_grid {
-            save(&self.overview(samples), &self.folder.join("grid.png"))?;
+            write_picture(&self.folder.join("grid.png"), self.overview(samples))?;
         }
         if output.save_metrics {
             write_json(&self.folder.join("metrics.json"), metrics)?;
@@ -94,17 +108,21 @@ impl<'a> Recorder<'a> {
         write(&self.folder.join("logs/run.log"), self.log)
     }
 
-    fn overview(&self, samples: ArrayView2<f32>) -> Picture {
+    fn overview(&self, samples: ArrayView2<f32>) -> Result<Picture, tweedie_eval::Error> {
         let dataset = &self.setup.dataset;
         let Some(shape) = self.image else {
             let shown = (MOST_IN_SCATTER.min((1 << 22) / dataset.width())).max(1);
             // An odd stride does not fall in step with classes that alternate.
             let some: Vec<_> =
                 (0..dataset.len()).step_by(dataset.len().div_ceil(shown) | 1).collect();
-            return Picture::scatter(samples, dataset.select(&some).unwrap_or_default().view());
+            let panel = Panel { title: "samples, over the data", points: samples, labels: &[] };
+            return Picture::scatter(
+                &[panel],
+                Some(dataset.select(&some).unwrap_or_default().view()),
+            );
         };
         let shown = samples.nrows().min(MOST_IN_GRID);
-        Picture::grid(samples.slice(s![..shown, ..]), shape, shown.isqrt().max(4))
+        Ok(Picture::grid(samples.slice(s![..shown, ..]), shape, shown.isqrt().max(4)))
     }
 
     fn save_images(
@@ -118,11 +136,7 @@ impl<'a> Recorder<'a> {
         create_folder(&folder)?;
         let rows = (0..batch.nrows()).into_par_iter();
         rows.try_for_each(|row| {
-            save(&Picture::image(batch.row(row), shape), &folder.join(name(row)))
+            write_picture(&folder.join(name(row)), Ok(Picture::image(batch.row(row), shape)))
         })
     }
-}
-
-fn save(picture: &Picture, path: &Path) -> Result<()> {
-    write(path, picture.to_png().at(path)?)
 }

@@ -1,0 +1,85 @@
+//! Tweedie's own checkpoints: safetensors, with a description in its metadata.
+
+use std::path::Path;
+
+use safetensors::Dtype;
+use safetensors::tensor::TensorView;
+use serde::{Deserialize, Serialize};
+use tweedie_data::{AtPath, Error, Fingerprint, write_whole};
+
+use crate::model::Architecture;
+use crate::tensors::Tensors;
+
+/// The name of a finished checkpoint inside its folder.
+pub const FILE_NAME: &str = "model.safetensors";
+/// Starts the names of the tensors that only training needs.
+pub const TRAINING: &str = "training.";
+const METADATA_KEY: &str = "tweedie";
+const FORMAT_VERSION: u64 = 1;
+
+/// The network always predicts the noise.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Description {
+    pub architecture: Architecture,
+    /// The training schedule.
+    pub alpha_bars: Vec<f64>,
+    /// How many steps it has been trained for.
+    pub steps: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Header {
+    format_version: u64,
+    description: Description,
+    /// Of all the tensors, since safetensors has no checksum.
+    fingerprint: String,
+}
+
+/// A tensor to save.
+pub struct Entry {
+    pub name: String,
+    pub shape: Vec<usize>,
+    pub values: Vec<f32>,
+}
+
+pub fn write(path: &Path, description: Description, mut entries: Vec<Entry>) -> Result<(), Error> {
+    entries.sort_by(|left, right| left.name.cmp(&right.name));
+    let fingerprint = fingerprint(entries.iter().map(|entry| &entry.values[..]));
+    let header = Header { format_version: FORMAT_VERSION, description, fingerprint };
+    let metadata = [(METADATA_KEY.into(), serde_json::to_string(&header).at(path)?)].into();
+    let views = entries.iter().map(|Entry { name, shape, values }| {
+        TensorView::new(Dtype::F32, shape.clone(), bytemuck::cast_slice(values))
+            .map(|view| (name, view))
+    });
+    let bytes =
+        safetensors::serialize(views.collect::<Result<Vec<_>, _>>().at(path)?, Some(metadata))
+            .at(path)?;
+    write_whole(path, |file| file.write_all(&bytes).at(path))
+}
+
+/// The description of `tensors`, unless they are from another program.
+pub fn describe(tensors: &Tensors) -> Result<Option<Description>, Error> {
+    let Some(json) = tensors.metadata.get(METADATA_KEY) else { return Ok(None) };
+    let header: serde_json::Value = serde_json::from_str(json).at(&tensors.path)?;
+    if header["format_version"] != FORMAT_VERSION {
+        let cause =
+            format!("its format version is {}: it needs a newer Tweedie", header["format_version"]);
+        return Err(Error::file(&tensors.path, cause));
+    }
+    Ok(Some(serde_json::from_value::<Header>(header).at(&tensors.path)?.description))
+}
+
+/// Whether the tensors are, bit for bit, those that [`write`] saved.
+pub fn is_intact(tensors: &Tensors) -> bool {
+    let header = tensors
+        .metadata
+        .get(METADATA_KEY)
+        .and_then(|json| serde_json::from_str::<Header>(json).ok());
+    header.is_some_and(|header| header.fingerprint == fingerprint(tensors.values()))
+}
+
+fn fingerprint<'a>(tensors: impl Iterator<Item = &'a [f32]>) -> String {
+    let each: Vec<_> =
+        tensors.map(|values| Fingerprint::of(bytemuck::cast_slice(values))).collect();
+    Fingerprint::of("").with(&each).to_string()
+}

@@ -1,0 +1,112 @@
+//! Converts between a noise level and a network's own timestep and prediction.
+
+use std::path::Path;
+
+use burn::tensor::{Device, Tensor, TensorData};
+use ndarray::{Array2, ArrayView2, Axis, Zip};
+use rayon::prelude::*;
+use serde::Deserialize;
+use tweedie_denoiser_trait::schedule::Schedule;
+use tweedie_denoiser_trait::{Context, Denoiser, Error, Key, Level, Result};
+
+use crate::backend::{self, Backend};
+use crate::import;
+use crate::model::{Model, Weights};
+
+/// What a network's output stands for.
+#[derive(Debug, Clone, Copy, Default, Deserialize)]
+pub enum Prediction {
+    #[default]
+    #[serde(rename = "epsilon")]
+    Noise,
+    #[serde(rename = "sample")]
+    Clean,
+    /// `a·ε - √v·y` (Salimans and Ho, arXiv 2202.00512).
+    #[serde(rename = "v_prediction")]
+    Velocity,
+}
+
+/// A trained network, with the schedule that it was trained on.
+pub struct Network {
+    model: Model,
+    weights: Weights,
+    schedule: Schedule,
+    prediction: Prediction,
+    width: usize,
+    backend: Backend,
+}
+
+impl Network {
+    /// Loads a network for the context's dataset from a Tweedie checkpoint or its folder, a studio
+    /// checkpoint, a diffusers folder, or a Hugging Face id.
+    pub fn open(path: &Path, context: &Context) -> Result<Self> {
+        let backend = backend::choose()?;
+        let import::Imported { model, values, schedule, prediction } = import::open(path, context)?;
+        let weights = Weights::new(values, &backend.device);
+        Ok(Self { model, weights, schedule, prediction, width: context.dataset.width(), backend })
+    }
+
+    /// The clean example is `from_x · x + from_output · output`.
+    fn coefficients(&self, level: Level) -> Result<(f64, f64)> {
+        match self.prediction {
+            Prediction::Noise if level.signal() == 0.0 => {
+                Err(Error::model("a network that predicts the noise says nothing where a = 0"))
+            }
+            Prediction::Noise => Ok((level.signal().recip(), -level.sigma())),
+            Prediction::Clean => Ok((0.0, 1.0)),
+            Prediction::Velocity => Ok((level.signal(), -level.noise())),
+        }
+    }
+}
+
+impl Denoiser for Network {
+    fn denoise(&self, x: ArrayView2<f32>, level: Level, _: &[Key]) -> Result<Array2<f32>> {
+        if x.ncols() != self.width {
+            return Err(Error::model(format!(
+                "each input row must have {} values, not {}",
+                self.width,
+                x.ncols()
+            )));
+        }
+        let timestep = self.schedule.timestep_of(level).map_err(|error| {
+            Error::setting("schedule", format!("{error}, which the network was trained on"))
+        })?;
+        let (from_x, from_output) = self.coefficients(level)?;
+
+        let workers = if self.backend.uses_all_cores { 1 } else { rayon::current_num_threads() };
+        let rounds = x.nrows().div_ceil(workers * self.model.rows_at_once()).max(1);
+        let rows = x.nrows().div_ceil(workers * rounds).max(1);
+        let mut x0 = Array2::zeros(x.dim());
+        let mut chunks =
+            x.axis_chunks_iter(Axis(0), rows).zip(x0.axis_chunks_iter_mut(Axis(0), rows));
+        let denoise = |(x, x0): (ArrayView2<f32>, _)| {
+            let output = download(self.model.forward(
+                &self.weights,
+                upload(x, &self.backend.device),
+                &[timestep],
+            ))?;
+            let output = ArrayView2::from_shape(x.dim(), &output).map_err(Error::model)?;
+            Zip::from(x).and(output).map_assign_into(x0, |&x, &output| {
+                (from_x * f64::from(x) + from_output * f64::from(output)) as f32
+            });
+            Ok::<_, Error>(())
+        };
+        if workers == 1 {
+            chunks.try_for_each(denoise)?;
+        } else {
+            chunks.par_bridge().try_for_each(denoise)?;
+        }
+        Ok(x0)
+    }
+}
+
+pub fn upload(batch: ArrayView2<f32>, device: &Device) -> Tensor<2> {
+    Tensor::from_data(
+        TensorData::new(batch.flatten().to_vec(), [batch.nrows(), batch.ncols()]),
+        device,
+    )
+}
+
+pub fn download<const RANK: usize>(tensor: Tensor<RANK>) -> Result<Vec<f32>> {
+    tensor.into_data().try_into_vec().map_err(|error| Error::model(error.to_string()))
+}

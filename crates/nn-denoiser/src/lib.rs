@@ -1,0 +1,40 @@
+//! Neural networks as denoisers, on [burn](https://burn.dev).
+//!
+//! A network is a description of its layers, kept apart from its weights. So one definition serves
+//! random initialisation, training, and every checkpoint format. `docs/networks.md` is the manual.
+
+mod backend;
+mod checkpoint;
+mod denoiser;
+mod import;
+mod model;
+mod params;
+mod tensors;
+mod train;
+
+pub use denoiser::Network;
+pub use params::{MlpParams, UnetParams};
+use tweedie_denoiser_trait::{Context, Registry, Result, Trained};
+
+use crate::params::NetworkParams;
+
+/// Adds `mlp` and `unet`.
+pub fn register(registry: &mut Registry) {
+    let about = "a small dense network that predicts the noise";
+    registry.add("mlp", about, build::<MlpParams>).trained_by(train::<MlpParams>);
+    let about = "a DDPM UNet: trained here, from diffusers, or from the studio";
+    registry.add("unet", about, build::<UnetParams>).trained_by(train::<UnetParams>);
+}
+
+fn build<P: NetworkParams>(params: P, context: &Context) -> Result<Network> {
+    let path = match params.path() {
+        Some(path) => path.to_owned(),
+        None => train::train(&params.architecture(context.dataset.shape())?, context)?.checkpoint,
+    };
+    Network::open(&path, context)
+}
+
+fn train<P: NetworkParams>(params: P, context: &Context) -> Result<Option<Trained>> {
+    let train = || train::train(&params.architecture(context.dataset.shape())?, context);
+    params.path().is_none().then(train).transpose()
+}

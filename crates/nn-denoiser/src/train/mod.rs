@@ -1,0 +1,105 @@
+//! Trains a network to predict the noise. The same inputs always give the same weights.
+
+mod batches;
+mod state;
+
+use burn::tensor::{Device, Tensor};
+use tweedie_data::AtPath;
+use tweedie_denoiser_trait::{Context, Error, Result, Trained, Training};
+
+use self::batches::{Batch, Batches};
+use self::state::State;
+use crate::backend;
+use crate::checkpoint::{self, Description};
+use crate::denoiser::{download, upload};
+use crate::model::{Architecture, Model, Weights};
+
+/// Part of a trained network's key. Raise it when the same inputs would train differently.
+const TRAINER_VERSION: u32 = 1;
+/// The most values in one batch: 1 GB of them.
+const MOST_VALUES: usize = 1 << 28;
+
+/// Trains, or carries on from the last checkpoint, or finds the work already done.
+pub fn train(architecture: &Architecture, context: &Context) -> Result<Trained> {
+    let settings = context.training.ok_or_else(|| {
+        Error::setting(
+            "model.params.path",
+            "name a checkpoint, or add a `train` section to train one",
+        )
+    })?;
+    if settings.batch_size.get().saturating_mul(context.dataset.width()) > MOST_VALUES {
+        return Err(Error::setting("train.batch_size", "one batch would pass 1 GB"));
+    }
+    let model = architecture
+        .build(context.dataset.shape())
+        .map_err(|cause| Error::setting("model.params", cause))?;
+    let alpha_bars = context.schedule.levels().iter().map(|level| level.alpha_bar()).collect();
+    let steps = settings.steps.get();
+    let description = Description { architecture: architecture.clone(), alpha_bars, steps };
+    let Training { batch_size, learning_rate, ema_decay, .. } = settings;
+    let inputs =
+        (TRAINER_VERSION, &description, batch_size, learning_rate, ema_decay, context.seed);
+    let folder = context.models.join(format!(
+        "{}-{}",
+        architecture.kind(),
+        context.dataset.fingerprint().with(&inputs)
+    ));
+    let (finished, unfinished) =
+        (folder.join(checkpoint::FILE_NAME), folder.join("unfinished.safetensors"));
+    let progress = context.cache.progress();
+    if let Some(losses) = state::read_if_sound(&finished, progress, state::losses)? {
+        return Ok(Trained { checkpoint: finished, losses });
+    }
+
+    let backend = backend::choose()?;
+    let resumed = state::read_if_sound(&unfinished, progress, |tensors| {
+        State::resume(tensors, &model, &backend.device)
+    })?;
+    let mut state = resumed.unwrap_or_else(|| State::new(&model, context.seed, &backend.device));
+    let start = state.losses.len();
+    if start > 0 {
+        progress.note(&format!("resuming from step {start} of {steps}"));
+    }
+    let mut batches = Batches::new(context, batch_size.get());
+    let task = progress.start("training", steps.saturating_sub(start) as u64);
+    for step in start..steps {
+        let (loss, gradients) =
+            gradients(&model, &state.weights, &batches.at(step), &backend.device)?;
+        if !loss.is_finite() {
+            return Err(Error::setting(
+                "train.learning_rate",
+                format!("the loss became {loss} at step {step}: lower it"),
+            ));
+        }
+        state.update(loss, gradients, settings);
+        task.advance(1);
+        if step + 1 < steps && (step + 1).is_multiple_of(settings.checkpoint_every.get()) {
+            let description = Description { steps: step + 1, ..description.clone() };
+            checkpoint::write(&unfinished, description, state.entries_to_resume(&model)?)?;
+        }
+    }
+    checkpoint::write(&finished, description, state.entries(&model)?)?;
+    if unfinished.exists() {
+        std::fs::remove_file(&unfinished).at(&unfinished)?;
+    }
+    Ok(Trained { checkpoint: finished, losses: state.losses })
+}
+
+/// The mean squared error of the predicted noise, and its gradient for each weight.
+fn gradients(
+    model: &Model,
+    weights: &Weights,
+    batch: &Batch,
+    device: &Device,
+) -> Result<(f32, Vec<Tensor<1>>)> {
+    let device = device.clone().autodiff();
+    let weights = Weights(
+        weights.0.iter().map(|weight| Tensor::from_inner(weight.clone()).require_grad()).collect(),
+    );
+    let predicted = model.forward(&weights, upload(batch.noisy.view(), &device), &batch.timesteps);
+    let loss = (predicted - upload(batch.noise.view(), &device)).square().mean();
+    let mut all = loss.backward();
+    let gradients =
+        weights.0.iter().map(|weight| weight.grad_remove(&mut all)).collect::<Option<_>>();
+    Ok((download(loss)?[0], gradients.ok_or_else(|| Error::model("a weight got no gradient"))?))
+}

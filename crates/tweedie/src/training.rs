@@ -1,0 +1,53 @@
+//! The `train` command, and the record of a model's training.
+
+use std::path::Path;
+use std::time::Duration;
+
+use serde_json::{Map, Value, json};
+use tweedie_data::AtPath;
+use tweedie_eval::Picture;
+
+use crate::output::{RunFolder, npy, write_json, write_picture};
+use crate::run::{Outcome, timed};
+use crate::setup::Setup;
+use crate::{Error, Result, Run, experiment};
+
+pub fn run(setup: &Setup) -> Result<Run> {
+    let (name, mut time) = (&setup.config.model.name, Duration::ZERO);
+    let trained = timed(&mut time, || setup.train())?.ok_or_else(|| {
+        Error::setting(
+            "model",
+            format!("`{name}` has nothing to learn: choose a network, with no `path`"),
+        )
+    })?;
+    let folder = RunFolder::create(&setup.config)?;
+    let copy = folder.path().join(trained.checkpoint.file_name().unwrap_or_default());
+    std::fs::copy(&trained.checkpoint, &copy).at(&copy)?;
+    let mut metrics = record(&trained.losses, folder.path())?;
+    metrics.insert("fit_time".into(), json!(time.as_secs_f64()));
+    write_json(&folder.path().join("metrics.json"), &metrics)?;
+    experiment::conclude(
+        folder,
+        Vec::new(),
+        vec![(name.clone(), Outcome { samples: Default::default(), metrics })],
+    )
+}
+
+/// Saves and draws the losses, and returns their metrics.
+pub fn record(losses: &[f32], folder: &Path) -> Result<Map<String, Value>> {
+    let smoothed = trailing_means(losses, losses.len().div_ceil(40));
+    npy::write(&folder.join("losses.npy"), &[losses.len()], losses.iter().copied())?;
+    write_picture(&folder.join("loss.png"), Picture::loss_curve(losses, &smoothed))?;
+    Ok(Map::from_iter([("smoothed_loss".into(), json!(smoothed.last()))]))
+}
+
+/// For each value, the mean of it and those before it, up to `window` in all.
+fn trailing_means(values: &[f32], window: usize) -> Vec<f32> {
+    let mut total = 0.0;
+    let mean = |(index, &value): (usize, &f32)| {
+        total +=
+            f64::from(value) - index.checked_sub(window).map_or(0.0, |left| values[left].into());
+        (total / window.min(index + 1) as f64) as f32
+    };
+    values.iter().enumerate().map(mean).collect()
+}
