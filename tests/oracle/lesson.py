@@ -7,6 +7,7 @@ import json
 import math
 import sys
 from collections.abc import Callable
+from itertools import pairwise
 from pathlib import Path
 
 import reference
@@ -50,7 +51,7 @@ def train(network: nn.Module) -> list[float]:
 @torch.inference_mode()
 def ancestral(denoise: Callable[[Tensor, int], Tensor], timesteps: list[int]) -> Tensor:
     x = torch.randn(SAMPLES, 2)
-    for timestep, following in zip(timesteps, timesteps[1:]):
+    for timestep, following in pairwise(timesteps):
         now, then = ALPHA_BAR[timestep].item(), ALPHA_BAR[following].item()
         beta = 1 - now / then
         mean = (then**0.5 * beta * denoise(x, timestep) + (1 - beta) ** 0.5 * (1 - then) * x) / (1 - now)

@@ -73,3 +73,12 @@ fn keys_from_the_studio_are_named_in_one_line() {
     let note = "note: not used here: dataset.num_workers, metrics.wandb, model.params.index_path\n";
     assert_eq!((output.status.code(), output.stderr.as_slice()), (Some(0), note.as_bytes()));
 }
+
+#[test]
+fn a_section_that_is_all_comments_sets_nothing() {
+    let sandbox = Sandbox::new();
+    sandbox.write("configs/base.yaml", "defaults: [/scfdm/mnist.yaml]\ntrain: {steps: 5}");
+    let yaml = "defaults: [base.yaml]\ntrain: null\nmodel:\n  params:\n    # num_noise: 3";
+    let config = load(sandbox.write("configs/a/b.yaml", yaml).to_str().unwrap(), &[]);
+    assert_eq!((&config.model.params["num_noise"], config.train), (&json!(10), None));
+}

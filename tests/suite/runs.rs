@@ -95,7 +95,8 @@ fn list_shows_models_params_datasets_and_configs() {
 fn variants_each_get_a_run_and_the_first_is_kept_on_top() {
     let sandbox = Sandbox::new();
     let yaml = "defaults: [/scfdm/two_gaussians.yaml]\nsampling: {num_samples: 5}\nvariants:\n\
-                - {name: rough, model: {params: {smoothing_std: 1}}}\n- {name: exact, model: {name: optimal}}";
+                - {name: rough, model: {params: {smoothing_std: 1}}}\n- {name: exact, model: {name: optimal}}\n\
+- {name: 0.5, dataset: {num_workers: 2}}";
     sandbox.write("two.yaml", yaml);
     let top = sandbox.tweedie("run two.yaml experiment.seed=3");
     let samples = |folder: &str| floats(top.join(folder).join("samples.npy"));

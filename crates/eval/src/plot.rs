@@ -75,25 +75,24 @@ impl Picture {
         })
     }
 
-    /// The loss at each step on a logarithmic axis, under the `smoothed` loss.
+    /// The loss at each step, under the `smoothed` loss.
     pub fn loss_curve(losses: &[f32], smoothed: &[f32]) -> Result<Self, Error> {
-        let positive = || losses.iter().copied().filter(|&loss| loss > 0.0);
-        let (low, high) = (positive().fold(1.0, f32::min), positive().fold(1.0, f32::max));
+        // A spike would flatten the rest, so it is cut off.
+        let high = 1.2 * smoothed.iter().copied().fold(1e-6, f32::max);
         draw((800, 450), |canvas| {
-            let loss_axis = (0.9 * low..1.1 * high).log_scale();
             let mut chart = framed(canvas, "training loss", 60)
-                .build_cartesian_2d(0..losses.len().max(1), loss_axis)?;
+                .build_cartesian_2d(0..losses.len().max(1), 0.0..high)?;
             let mut mesh = chart.configure_mesh();
             mesh.light_line_style(TRANSPARENT)
                 .x_desc("step")
                 .y_desc("mean squared error")
                 .label_style((FONT, 13));
-            mesh.y_label_formatter(&|loss| format!("{loss:.3}")).draw()?;
+            mesh.y_label_formatter(&|loss| format!("{loss:.2}")).draw()?;
             for (curve, style) in
                 [(losses, GREY.stroke_width(1)), (smoothed, COLOURS[0].stroke_width(2))]
             {
                 chart.draw_series(LineSeries::new(
-                    curve.iter().map(|loss| loss.max(low)).enumerate(),
+                    curve.iter().map(|loss| loss.min(high)).enumerate(),
                     style,
                 ))?;
             }

@@ -26,6 +26,7 @@ mod query;
 mod rounding;
 mod scores;
 mod screen;
+mod sigmoid;
 mod softmax;
 mod sparse;
 mod summary;
@@ -33,6 +34,7 @@ mod table;
 mod vector;
 
 pub use isa::Isa;
+pub use sigmoid::sigmoid;
 pub use softmax::{Softmax, TOLERANCE};
 pub use table::{Coding, MAX_MAGNITUDE, Table};
 

@@ -1,35 +1,33 @@
 //! The one place that knows burn's back ends.
 
+#![allow(deprecated, reason = "burn deprecates two of its back ends, but still ships them")]
+
 use burn::tensor::Device;
 use tweedie_denoiser_trait::{Error, Result};
 
 const VARIABLE: &str = "TWEEDIE_BACKEND";
 
-#[derive(Clone)]
-pub struct Backend {
-    pub device: Device,
-    /// Whether it keeps all cores busy by itself, rather than needing a share of a batch for each.
-    pub uses_all_cores: bool,
-}
-
 /// The back end that `TWEEDIE_BACKEND` names, else one that a feature asked for, else `cpu`.
-#[allow(deprecated, reason = "burn deprecates two of these, but still ships them")]
-pub fn choose() -> Result<Backend> {
-    let built_in: &[(_, fn() -> Device, _)] = &[
-        #[cfg(feature = "tch")]
-        ("tch", Device::libtorch, true),
-        #[cfg(feature = "ndarray")]
-        ("ndarray", Device::ndarray, false),
-        ("cpu", Device::flex, false),
-    ];
+pub fn choose() -> Result<Device> {
     let asked = std::env::var(VARIABLE).unwrap_or_default();
-    match built_in.iter().find(|(name, ..)| asked.is_empty() || asked.eq_ignore_ascii_case(name)) {
-        Some(&(_, device, uses_all_cores)) => Ok(Backend { device: device(), uses_all_cores }),
-        None => {
-            let cause = format!(
-                "this build has no `{asked}` back end: use `cargo xtask experiment --backend`"
-            );
-            Err(Error::setting(VARIABLE, cause))
+    match asked.to_lowercase().as_str() {
+        #[cfg(feature = "tch")]
+        "tch" | "" => Ok(Device::libtorch()),
+        #[cfg(feature = "ndarray")]
+        name if name == "ndarray" || name.is_empty() => Ok(Device::ndarray()),
+        name if name == "cpu" || name.is_empty() => Ok(Device::flex()),
+        _ => {
+            let advice = "use `cargo xtask experiment --backend`";
+            Err(Error::setting(VARIABLE, format!("this build has no `{asked}` back end: {advice}")))
         }
     }
+}
+
+/// libtorch spreads every operation over the cores. The others spread only a few, so they are
+/// given a share of the batch on each core.
+pub fn is_pure_rust(#[allow(unused_variables)] device: &Device) -> bool {
+    #[cfg(feature = "tch")]
+    return device.clone().without_autodiff() != Device::libtorch();
+    #[cfg(not(feature = "tch"))]
+    true
 }

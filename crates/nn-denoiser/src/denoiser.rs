@@ -9,7 +9,7 @@ use serde::Deserialize;
 use tweedie_denoiser_trait::schedule::Schedule;
 use tweedie_denoiser_trait::{Context, Denoiser, Error, Key, Level, Result};
 
-use crate::backend::{self, Backend};
+use crate::backend;
 use crate::import;
 use crate::model::{Model, Weights};
 
@@ -33,17 +33,17 @@ pub struct Network {
     schedule: Schedule,
     prediction: Prediction,
     width: usize,
-    backend: Backend,
+    device: Device,
 }
 
 impl Network {
     /// Loads a network for the context's dataset from a Tweedie checkpoint or its folder, a studio
     /// checkpoint, a diffusers folder, or a Hugging Face id.
     pub fn open(path: &Path, context: &Context) -> Result<Self> {
-        let backend = backend::choose()?;
+        let device = backend::choose()?;
         let import::Imported { model, values, schedule, prediction } = import::open(path, context)?;
-        let weights = Weights::new(values, &backend.device);
-        Ok(Self { model, weights, schedule, prediction, width: context.dataset.width(), backend })
+        let weights = Weights::new(values, &device);
+        Ok(Self { model, weights, schedule, prediction, width: context.dataset.width(), device })
     }
 
     /// The clean example is `from_x · x + from_output · output`.
@@ -69,22 +69,20 @@ impl Denoiser for Network {
             )));
         }
         let timestep = self.schedule.timestep_of(level).map_err(|error| {
-            Error::setting("schedule", format!("{error}, which the network was trained on"))
+            Error::setting("schedule", format!("{error}, which the network was trained on: set schedule.kind, timesteps, beta_start and beta_end as they were then"))
         })?;
         let (from_x, from_output) = self.coefficients(level)?;
 
-        let workers = if self.backend.uses_all_cores { 1 } else { rayon::current_num_threads() };
+        let workers =
+            if !backend::is_pure_rust(&self.device) { 1 } else { rayon::current_num_threads() };
         let rounds = x.nrows().div_ceil(workers * self.model.rows_at_once()).max(1);
         let rows = x.nrows().div_ceil(workers * rounds).max(1);
         let mut x0 = Array2::zeros(x.dim());
         let mut chunks =
             x.axis_chunks_iter(Axis(0), rows).zip(x0.axis_chunks_iter_mut(Axis(0), rows));
         let denoise = |(x, x0): (ArrayView2<f32>, _)| {
-            let output = download(self.model.forward(
-                &self.weights,
-                upload(x, &self.backend.device),
-                &[timestep],
-            ))?;
+            let output =
+                download(self.model.forward(&self.weights, upload(x, &self.device), &[timestep]))?;
             let output = ArrayView2::from_shape(x.dim(), &output).map_err(Error::model)?;
             Zip::from(x).and(output).map_assign_into(x0, |&x, &output| {
                 (from_x * f64::from(x) + from_output * f64::from(output)) as f32

@@ -47,12 +47,18 @@ impl Plan {
 
     /// How many times the denoiser will be called.
     pub fn calls(&self) -> usize {
-        self.stops.len() + (1..self.stops.len()).filter(|&next| self.corrects(next - 1)).count()
+        self.stops.len() + (0..self.stops.len()).filter_map(|index| self.correction(index)).count()
     }
 
-    /// At a = 0 sigma is infinite, and Heun's correction has no meaning.
-    fn corrects(&self, index: usize) -> bool {
-        self.sampler == Sampler::Heun && self.stops[index].1.signal() > 0.0
+    /// What Heun's method adds after step `index`, per unit of change in the prediction.
+    ///
+    /// It extrapolates over the whole fall in sigma. From almost no signal that fall is huge, and the
+    /// correction would be many times the data's size, so such a step stays first-order.
+    fn correction(&self, index: usize) -> Option<f64> {
+        let (level, next) = (self.stops[index].1, self.stops.get(index + 1)?.1);
+        let gain = next.signal() * (level.sigma() / next.sigma() - 1.0) / 2.0;
+        let likely_change = next.sigma().min(1.0);
+        (self.sampler == Sampler::Heun && gain * likely_change <= 2.0).then_some(gain)
     }
 }
 
@@ -114,13 +120,12 @@ impl Trajectory {
         let step = Step { timestep, level, x, x0 };
         let Some(&(_, next)) = self.plan.stops.get(index + 1) else { return Ok(step) };
 
-        self.x = match self.plan.sampler {
-            Sampler::Ddpm => self.ddpm(&step, next),
-            _ if !self.plan.corrects(index) => self.ddim(&step, next),
-            _ => {
+        self.x = match (self.plan.sampler, self.plan.correction(index)) {
+            (Sampler::Ddpm, _) => self.ddpm(&step, next),
+            (_, None) => self.ddim(&step, next),
+            (_, Some(gain)) => {
                 let euler = self.ddim(&step, next);
                 let x0_next = self.predict(&euler, next, denoise)?;
-                let gain = next.signal() * (level.sigma() / next.sigma() - 1.0) / 2.0;
                 Zip::from(&euler).and(&step.x0).and(&x0_next).map_collect(|&x, &x0, &x0_next| {
                     (f64::from(x) + gain * (self.clip(x0_next) - self.clip(x0))) as f32
                 })

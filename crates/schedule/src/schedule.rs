@@ -15,6 +15,8 @@ pub enum ScheduleKind {
     /// See [`Schedule::linear`].
     #[default]
     Linear,
+    /// See [`Schedule::scaled_linear`].
+    ScaledLinear,
     /// See [`Schedule::cosine`].
     Cosine,
     /// See [`Schedule::edm`].
@@ -30,12 +32,16 @@ pub struct Schedule {
 impl Schedule {
     /// Evenly spaced betas (Ho et al., arXiv 2006.11239).
     pub fn linear(timesteps: usize, beta_start: f64, beta_end: f64) -> Result<Self, Error> {
-        for (name, value) in [("beta_start", beta_start), ("beta_end", beta_end)] {
-            if !(value > 0.0 && value <= 1.0) {
-                return Err(Error::Beta { name, value });
-            }
-        }
+        check_betas(beta_start, beta_end)?;
         Self::from_betas(timesteps, |t| ramp(beta_start, beta_end, t, timesteps))
+    }
+
+    /// Betas whose square roots are evenly spaced, as latent diffusion models have.
+    pub fn scaled_linear(timesteps: usize, beta_start: f64, beta_end: f64) -> Result<Self, Error> {
+        check_betas(beta_start, beta_end)?;
+        Self::from_betas(timesteps, |t| {
+            ramp(beta_start.sqrt(), beta_end.sqrt(), t, timesteps).powi(2)
+        })
     }
 
     /// The squared cosine (Nichol and Dhariwal, arXiv 2102.09672), with betas capped at 0.999.
@@ -118,6 +124,15 @@ impl Default for Schedule {
     fn default() -> Self {
         Self::linear(1000, 1e-4, 0.02).expect("these constants are valid")
     }
+}
+
+fn check_betas(start: f64, end: f64) -> Result<(), Error> {
+    for (name, value) in [("beta_start", start), ("beta_end", end)] {
+        if !(value > 0.0 && value <= 1.0) {
+            return Err(Error::Beta { name, value });
+        }
+    }
+    Ok(())
 }
 
 /// Point `index` of `count` from `first` to `last`, rounded as NumPy's `linspace` rounds it.

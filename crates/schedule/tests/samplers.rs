@@ -115,3 +115,16 @@ fn timesteps_are_interpolated_in_log_sigma_and_only_inside_the_schedule() {
     assert!((timestep((sigma(0) * sigma(1)).sqrt()).unwrap() - 0.5).abs() < 1e-9);
     assert!(timestep(0.9 * sigma(0)).is_err() && timestep(f64::INFINITY).is_err());
 }
+
+#[test]
+fn heun_stays_at_the_scale_of_the_noise_from_almost_no_signal() {
+    for schedule in [Schedule::cosine(1000).unwrap(), Schedule::linear(1000, 1e-4, 1.0).unwrap()] {
+        for count in [3, 10, 50] {
+            assert!(
+                steps(Sampler::Heun, &schedule, count, 500)
+                    .iter()
+                    .all(|step| step.x.std(0.0) < 1.5)
+            );
+        }
+    }
+}

@@ -80,7 +80,7 @@ pub fn conclude(
     tables.push(figures);
     let summary: String = tables.iter().map(|table| format!("{table}\n")).collect();
     write(&folder.path().join("summary.txt"), &summary)?;
-    let Outcome { samples, metrics } = outcomes.swap_remove(0).1;
+    let Outcome { samples, metrics, .. } = outcomes.swap_remove(0).1;
     Ok(Run { folder: folder.publish()?, samples, metrics, summary })
 }
 

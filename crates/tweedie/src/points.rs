@@ -58,8 +58,12 @@ pub fn compare_clusters(setup: &Setup, outcomes: &[Named], folder: &Path) -> Res
     let Some(centres) = Centres::of(setup)? else { return Ok(None) };
     let (noise, _) = run::start(setup)?;
     let (data, _) = labelled(setup, noise.nrows(), "metrics.clusters")?;
-    let runs = outcomes.iter().map(|(name, outcome)| (name.as_str(), &outcome.samples));
-    let sets = [("real data", &data)].into_iter().chain(runs).chain([("pure noise", &noise)]);
+    let best = ("real data", &data, centres.gather(data.view()));
+    let worst = ("pure noise", &noise, centres.gather(noise.view()));
+    let runs = outcomes
+        .iter()
+        .filter_map(|(name, run)| Some((name.as_str(), &run.samples, run.clusters.clone()?)));
+    let sets = [best].into_iter().chain(runs).chain([worst]);
 
     let mut table =
         Table::new(format!("Clusters (near: within {} of a class's mean)", centres.radius));
@@ -67,8 +71,7 @@ pub fn compare_clusters(setup: &Setup, outcomes: &[Named], folder: &Path) -> Res
         .flat_map(|index| ["share", "centre", "std"].map(|name| format!("{name} {index}")));
     table.row("", ["near".into()].into_iter().chain(per_cluster).chain(["std per axis".into()]));
     let (mut figures, mut panels) = (Map::new(), Vec::new());
-    for (title, points) in sets {
-        let found = centres.gather(points.view());
+    for (title, points, found) in sets {
         let percent = |share: f64| format!("{:.1}%", 100.0 * share);
         let clusters = found.clusters.iter().flat_map(|one| {
             [percent(one.share), format!("{:.2?}", one.centre), format!("{:.2}", one.std)]

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use ndarray::{Array2, Axis, Slice};
 use serde_json::{Map, Value, json};
 use tweedie_data::AtPath;
+use tweedie_eval::Clusters;
 use tweedie_schedule::{Step, Trajectory, initial_noise};
 
 use crate::baseline::Comparison;
@@ -20,9 +21,11 @@ const MOST_VALUES: usize = 1 << 30;
 const DIAGNOSED_ROWS: usize = 8;
 
 /// What one model's sampling gave.
+#[derive(Default)]
 pub struct Outcome {
     pub samples: Array2<f32>,
     pub metrics: Map<String, Value>,
+    pub clusters: Option<Clusters>,
 }
 
 /// Writes all but the config to `folder`.
@@ -81,13 +84,12 @@ pub fn run(setup: &Setup, folder: &Path) -> Result<Outcome> {
     if let Some(comparison) = comparison {
         metrics.extend(comparison.finish(folder)?);
     }
-    if let Some(Value::Object(clusters)) =
-        centres.map(|centres| json!(centres.gather(samples.view())))
-    {
-        metrics.extend(clusters);
+    let clusters = centres.map(|centres| centres.gather(samples.view()));
+    if let Value::Object(figures) = json!(clusters) {
+        metrics.extend(figures);
     }
     recorder.finish(samples.view(), &metrics)?;
-    Ok(Outcome { samples, metrics })
+    Ok(Outcome { samples, metrics, clusters })
 }
 
 /// The noise to start from, and a key for each of its rows.

@@ -29,7 +29,7 @@ pub fn run(setup: &Setup) -> Result<Run> {
     experiment::conclude(
         folder,
         Vec::new(),
-        vec![(name.clone(), Outcome { samples: Default::default(), metrics })],
+        vec![(name.clone(), Outcome { metrics, ..Outcome::default() })],
     )
 }
 

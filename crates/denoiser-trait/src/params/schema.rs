@@ -15,7 +15,8 @@ pub fn conform(value: &mut Value, schema: &Value, key: &str) -> Result<()> {
             entries.retain(|name, entry| !(entry.is_null() && empty(name)));
             for (name, entry) in entries {
                 let key = join(key, name);
-                let Some(schema) = known.get(name) else {
+                let others = schema.get("additionalProperties").filter(|&others| others != false);
+                let Some(schema) = known.get(name).or(others) else {
                     let advice = suggest(name, known.keys().map(String::as_str));
                     return Err(Error::setting(key, format!("unknown key; {advice}")));
                 };

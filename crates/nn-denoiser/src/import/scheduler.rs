@@ -22,19 +22,15 @@ pub struct SchedulerConfig {
 impl SchedulerConfig {
     pub fn into_training(self) -> Result<(Schedule, Prediction), Box<dyn std::error::Error>> {
         let Self { num_train_timesteps: count, beta_start: start, beta_end: end, .. } = self;
-        let between = |first: f64, last: f64, t: usize| {
-            first + (last - first) * t as f64 / (count.max(2) - 1) as f64
-        };
+        let logit = |t: usize| 12.0 * t as f64 / (count.max(2) - 1) as f64 - 6.0;
         let schedule = match (&self.trained_betas, self.beta_schedule.as_str()) {
             (Some(betas), _) => Schedule::from_betas(betas.len(), |t| betas[t]),
             (None, "linear") => Schedule::linear(count, start, end),
             (None, "squaredcos_cap_v2") => Schedule::cosine(count),
-            (None, "scaled_linear") => {
-                Schedule::from_betas(count, |t| between(start.sqrt(), end.sqrt(), t).powi(2))
+            (None, "scaled_linear") => Schedule::scaled_linear(count, start, end),
+            (None, "sigmoid") => {
+                Schedule::from_betas(count, |t| start + (end - start) / (1.0 + (-logit(t)).exp()))
             }
-            (None, "sigmoid") => Schedule::from_betas(count, |t| {
-                start + (end - start) / (1.0 + between(6.0, -6.0, t).exp())
-            }),
             (None, other) => return Err(format!("beta_schedule `{other}` is not supported").into()),
         }?;
         let schedule =

@@ -3,7 +3,8 @@
 use burn::tensor::Tensor;
 use burn::tensor::module::attention;
 
-use super::layers::{Conv, GroupNorm, Linear, silu};
+use super::activation::silu;
+use super::layers::{Conv, GroupNorm, Linear};
 use super::{Layout, UnetShape, Weights};
 
 pub struct Residual {

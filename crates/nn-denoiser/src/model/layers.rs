@@ -6,8 +6,6 @@ use burn::tensor::ops::ConvOptions;
 
 use super::layout::{Layout, Weight, Weights};
 
-pub use burn::tensor::activation::silu;
-
 /// A weight whose first axis is its outputs, and their bias.
 fn affine<const RANK: usize>(
     layout: &mut Layout,

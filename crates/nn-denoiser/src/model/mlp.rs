@@ -3,7 +3,8 @@
 use burn::tensor::Tensor;
 use serde::{Deserialize, Serialize};
 
-use super::layers::{Linear, silu};
+use super::activation::silu;
+use super::layers::Linear;
 use super::time::Waves;
 use super::{Layout, MOST_LAYERS, MOST_WIDTH, Weights, within};
 

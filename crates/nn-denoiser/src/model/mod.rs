@@ -1,5 +1,6 @@
 //! The architectures.
 
+mod activation;
 mod blocks;
 mod layers;
 mod layout;

@@ -1,10 +1,13 @@
 //! The UNet of DDPM (Ho et al., arXiv 2006.11239), in the variations that checkpoints have.
 
+use burn::tensor::module::interpolate;
+use burn::tensor::ops::{InterpolateMode, InterpolateOptions};
 use burn::tensor::{Int, Tensor, TensorData};
 use serde::{Deserialize, Serialize};
 
+use super::activation::silu;
 use super::blocks::{Attention, Residual};
-use super::layers::{Conv, GroupNorm, Linear, silu};
+use super::layers::{Conv, GroupNorm, Linear};
 use super::layout::Weight;
 use super::time::Waves;
 use super::{Layout, MOST_LAYERS, MOST_WIDTH, TimeFeatures, Weights, within};
@@ -85,7 +88,7 @@ impl UnetShape {
                     _ => return Ok([channels, height, width]),
                 };
                 Err(format!(
-                    "its resolution is {needed}, but the dataset's is {height}x{width}: set dataset.resolution"
+                    "its resolution must be {needed}, but the dataset's is {height}x{width}: set dataset.resolution"
                 ))
             }
             _ => Err(format!("it takes images, but the dataset's shape is {example:?}")),
@@ -193,9 +196,8 @@ impl Unet {
 }
 
 fn enlarge(x: Tensor<4>) -> Tensor<4> {
-    use burn::tensor::ops::{InterpolateMode, InterpolateOptions};
     let [_, _, rows, columns] = x.dims();
-    burn::tensor::module::interpolate(
+    interpolate(
         x,
         InterpolateOptions::new(InterpolateMode::Nearest).with_output_size([2 * rows, 2 * columns]),
     )

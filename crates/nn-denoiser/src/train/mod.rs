@@ -1,18 +1,17 @@
 //! Trains a network to predict the noise. The same inputs always give the same weights.
 
 mod batches;
+mod gradient;
 mod state;
 
-use burn::tensor::{Device, Tensor};
 use tweedie_data::AtPath;
 use tweedie_denoiser_trait::{Context, Error, Result, Trained, Training};
 
-use self::batches::{Batch, Batches};
+use self::batches::Batches;
 use self::state::State;
 use crate::backend;
 use crate::checkpoint::{self, Description};
-use crate::denoiser::{download, upload};
-use crate::model::{Architecture, Model, Weights};
+use crate::model::Architecture;
 
 /// Part of a trained network's key. Raise it when the same inputs would train differently.
 const TRAINER_VERSION: u32 = 1;
@@ -51,11 +50,11 @@ pub fn train(architecture: &Architecture, context: &Context) -> Result<Trained> 
         return Ok(Trained { checkpoint: finished, losses });
     }
 
-    let backend = backend::choose()?;
+    let device = backend::choose()?;
     let resumed = state::read_if_sound(&unfinished, progress, |tensors| {
-        State::resume(tensors, &model, &backend.device)
+        State::resume(tensors, &model, &device)
     })?;
-    let mut state = resumed.unwrap_or_else(|| State::new(&model, context.seed, &backend.device));
+    let mut state = resumed.unwrap_or_else(|| State::new(&model, context.seed, &device));
     let start = state.losses.len();
     if start > 0 {
         progress.note(&format!("resuming from step {start} of {steps}"));
@@ -64,7 +63,7 @@ pub fn train(architecture: &Architecture, context: &Context) -> Result<Trained> 
     let task = progress.start("training", steps.saturating_sub(start) as u64);
     for step in start..steps {
         let (loss, gradients) =
-            gradients(&model, &state.weights, &batches.at(step), &backend.device)?;
+            gradient::of_batch(&model, &state.weights, &batches.at(step), &device)?;
         if !loss.is_finite() {
             return Err(Error::setting(
                 "train.learning_rate",
@@ -83,23 +82,4 @@ pub fn train(architecture: &Architecture, context: &Context) -> Result<Trained> 
         std::fs::remove_file(&unfinished).at(&unfinished)?;
     }
     Ok(Trained { checkpoint: finished, losses: state.losses })
-}
-
-/// The mean squared error of the predicted noise, and its gradient for each weight.
-fn gradients(
-    model: &Model,
-    weights: &Weights,
-    batch: &Batch,
-    device: &Device,
-) -> Result<(f32, Vec<Tensor<1>>)> {
-    let device = device.clone().autodiff();
-    let weights = Weights(
-        weights.0.iter().map(|weight| Tensor::from_inner(weight.clone()).require_grad()).collect(),
-    );
-    let predicted = model.forward(&weights, upload(batch.noisy.view(), &device), &batch.timesteps);
-    let loss = (predicted - upload(batch.noise.view(), &device)).square().mean();
-    let mut all = loss.backward();
-    let gradients =
-        weights.0.iter().map(|weight| weight.grad_remove(&mut all)).collect::<Option<_>>();
-    Ok((download(loss)?[0], gradients.ok_or_else(|| Error::model("a weight got no gradient"))?))
 }

@@ -41,10 +41,7 @@ fn read_with_parents(
         return Err(cause).at(path)?;
     }
     let mut layer = parse(&source.read()?).at(path)?;
-    // A section whose lines are all commented out sets nothing.
-    if let ValueKind::Table(sections) = &mut layer.cache.kind {
-        sections.retain(|_, section| section.kind != ValueKind::Nil);
-    }
+    drop_empty_sections(&mut layer.cache);
     let parents = match to_json(layer.cache.clone(), "")?["defaults"].take() {
         Value::Null => Vec::new(),
         Value::String(parent) => vec![parent],
@@ -59,6 +56,26 @@ fn read_with_parents(
     Ok(())
 }
 
+/// A section whose lines are all commented out reads as null, but is meant to set nothing.
+fn drop_empty_sections(settings: &mut config::Value) {
+    const SECTIONS: [&str; 9] = [
+        "experiment",
+        "paths",
+        "dataset",
+        "model",
+        "params",
+        "schedule",
+        "sampling",
+        "metrics",
+        "output",
+    ];
+    if let ValueKind::Table(entries) = &mut settings.kind {
+        entries
+            .retain(|key, entry| entry.kind != ValueKind::Nil || !SECTIONS.contains(&key.as_str()));
+        entries.values_mut().for_each(drop_empty_sections);
+    }
+}
+
 fn parse(yaml: &str) -> Result<Layer, ConfigError> {
     Layer::builder().add_source(File::from_str(yaml, FileFormat::Yaml)).build()
 }
@@ -68,6 +85,12 @@ fn of_overrides(overrides: &[impl AsRef<str>]) -> Result<Layer> {
     for word in overrides.iter().map(AsRef::as_ref) {
         let (key, text) =
             word.split_once('=').ok_or_else(|| Error::setting(word, "expected key=value"))?;
+        if key.contains('[') {
+            return Err(Error::setting(
+                key,
+                "an override replaces a whole list, and cannot reach into one",
+            ));
+        }
         let set = || {
             let value: config::Value = parse(&format!("value: {text}"))?
                 .cache
@@ -101,6 +124,9 @@ fn to_json(value: config::Value, key: &str) -> Result<Value> {
     match value.kind {
         ValueKind::Float(number) if !number.is_finite() => {
             Err(Error::setting(key, format!("expected a finite number, not {number}")))
+        }
+        ValueKind::String(text) if text.contains("${") => {
+            Err(Error::setting(key, "there is no ${...} interpolation: write the value out"))
         }
         ValueKind::Table(table) => {
             let mut entries: Vec<_> = table.into_iter().collect();

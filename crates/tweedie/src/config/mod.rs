@@ -41,7 +41,14 @@ impl Config {
     /// Reads the file or shipped config `name`, and applies `overrides` such as `a.b=1`.
     pub fn load(name: Option<&str>, overrides: &[impl AsRef<str>]) -> Result<Self> {
         let mut remarks = unused::Remarks::default();
-        let mut settings = layers::merge(name.unwrap_or("defaults"), overrides, &mut remarks)?;
+        let settings = layers::merge(name.unwrap_or("defaults"), overrides, &mut remarks)?;
+        Self::from_settings(settings, remarks)
+    }
+
+    fn from_settings(
+        mut settings: serde_json::Value,
+        mut remarks: unused::Remarks,
+    ) -> Result<Self> {
         remarks.remove_unused_keys(&mut settings);
         Ok(Self { remarks, ..params::parse(&settings, "")? })
     }

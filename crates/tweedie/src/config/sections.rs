@@ -139,6 +139,9 @@ impl ScheduleSpec {
             ScheduleKind::Linear => {
                 Schedule::linear(self.timesteps, self.beta_start, self.beta_end)
             }
+            ScheduleKind::ScaledLinear => {
+                Schedule::scaled_linear(self.timesteps, self.beta_start, self.beta_end)
+            }
             ScheduleKind::Cosine => Schedule::cosine(self.timesteps),
             ScheduleKind::Edm => Schedule::edm(self.timesteps),
         };

@@ -45,13 +45,15 @@ impl Source {
 
     /// What an entry of this file's `defaults` names.
     pub fn parent(&self, entry: &str) -> Result<Self> {
-        let found = match (self, entry.strip_prefix('/')) {
-            (Self::Shipped(_), name) => Self::built_in(name.unwrap_or(entry)),
-            (Self::Disk(path), None) => Self::on_disk(&path.with_file_name(entry)),
-            (Self::Disk(path), Some(name)) => {
-                let path = std::path::absolute(path).at(path)?;
-                (path.ancestors().find(|folder| folder.ends_with(CONFIGS)))
-                    .and_then(|configs| Self::on_disk(&configs.join(name)))
+        let name = entry.trim_start_matches('/');
+        let found = match self {
+            Self::Shipped(_) => Self::built_in(name),
+            Self::Disk(path) => {
+                let absolute = std::path::absolute(path).at(path)?;
+                let beside = (name == entry).then(|| path.with_file_name(name));
+                let above = absolute.ancestors().find(|folder| folder.ends_with(CONFIGS));
+                let places = beside.into_iter().chain(above.map(|configs| configs.join(name)));
+                (places.filter_map(|path| Self::on_disk(&path)).next())
                     .or_else(|| Self::under_configs(name))
                     .or_else(|| Self::on_disk(Path::new(entry)))
             }

@@ -7,11 +7,10 @@ use serde_json::{Map, Value};
 use super::{Config, layers};
 use crate::output::file_name;
 use crate::params::Params;
-use crate::{Error, Result, params};
+use crate::{Error, Result};
 
 /// One of an experiment's runs: a name, and the settings in which it differs from the config.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[schemars(with = "Map<String, Value>")]
 #[non_exhaustive]
 pub struct Variant {
     /// Its row in tables, and its folder under `runs/`.
@@ -34,7 +33,7 @@ impl Config {
                 return Err(Error::setting("name", "an earlier variant has it too"));
             }
             let settings = layers::merge_values(&base, &variant.settings.clone().into())?;
-            let mut config: Self = params::parse(&settings, "")?;
+            let mut config = Self::from_settings(settings, Default::default())?;
             if !config.variants.is_empty() {
                 return Err(Error::setting("variants", "a variant cannot have its own"));
             }
