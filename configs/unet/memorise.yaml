@@ -1,4 +1,4 @@
-# Trains a small UNet on so few images that it learns them by heart.
+# Trains a small UNet on so few images that it learns them by heart. It takes some minutes.
 defaults: [/defaults.yaml]
 
 experiment:
@@ -7,17 +7,20 @@ experiment:
 dataset:
   name: fashion_mnist_2k
   subset_size: 24
+  resolution: 16
 
 model:
   name: unet
   params:
     widths: [16, 32, 64]
+    groups: 4
 
 train:
-  steps: 3000
+  steps: 4000
   batch_size: 16
-  learning_rate: 2e-3
+  learning_rate: 3e-3
 
 sampling:
   num_samples: 16
-  num_inference_steps: 50
+  sampler: ddpm
+  num_inference_steps: 100

@@ -12,7 +12,7 @@ use crate::screen::{Verdict, screen};
 use crate::summary::in_range;
 use crate::{Error, Table, dense, sparse};
 
-/// What every value of a mean is within. Typical errors are thirty times smaller.
+/// What every value of a mean is within.
 pub const TOLERANCE: f64 = 2e-3;
 /// The standard deviation that rounding its query may give a dense sum, on the worst possible table.
 pub(crate) const QUERY_DEVIATION: f64 = TOLERANCE / 5.0;

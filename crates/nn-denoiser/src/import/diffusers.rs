@@ -43,13 +43,9 @@ pub fn open(folder: &Path, context: &Context) -> Result<Imported> {
         folder.join("../model_index.json").is_file().then(|| folder.join("..").join(SCHEDULERS[0]));
     let scheduler =
         SCHEDULERS.iter().map(|name| folder.join(name)).chain(beside).find(|path| path.is_file());
-    let training = match scheduler {
-        Some(path) => read_json::<SchedulerConfig>(&path)?.into_training().at(&path)?,
-        None => {
-            let note = "has no scheduler config: assuming the run's schedule and noise prediction";
-            context.cache.progress().note(&format!("{} {note}", folder.display()));
-            (context.schedule.clone(), Prediction::Noise)
-        }
+    let training = match &scheduler {
+        Some(path) => read_json::<SchedulerConfig>(path)?.into_training().at(path)?,
+        None => (context.schedule.clone(), Prediction::Noise),
     };
 
     let weights =
@@ -62,7 +58,12 @@ pub fn open(folder: &Path, context: &Context) -> Result<Imported> {
     let name_here = |name: &str| {
         renames.iter().fold(name.to_owned(), |name, (new, old)| name.replace(new, old))
     };
-    assemble(&Architecture::Unet(unet), tensors, name_here, training, context)
+    let imported = assemble(&Architecture::Unet(unet), tensors, name_here, training, context)?;
+    if scheduler.is_none() {
+        let note = "has no scheduler config: assuming the run's schedule and noise prediction";
+        context.cache.progress().note(&format!("{} {note}", folder.display()));
+    }
+    Ok(imported)
 }
 
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
