@@ -20,13 +20,21 @@ impl Table {
 fn multiply<A: Arithmetic>(arithmetic: A, rounds: usize) -> usize {
     // Enough chains to hide each instruction's latency, and few enough to stay in registers.
     const CHAINS: usize = 12;
-    let zero = Words::<A>::splat(arithmetic.simd(), 0);
-    let (mut sums, digits) = black_box(([zero; CHAINS], zero));
+    // Only scalars are hidden from the compiler, since a hidden vector would have to live in memory.
+    let digits = Words::<A>::splat(arithmetic.simd(), black_box(0));
+    let mut sums = [digits; CHAINS];
+    for sum in &mut sums {
+        *sum = Words::<A>::splat(arithmetic.simd(), black_box(0));
+    }
     for _ in 0..rounds {
         for sum in &mut sums {
             *sum = arithmetic.multiply_add(*sum, *sum, digits);
         }
     }
-    black_box(sums);
+    let mut total = digits;
+    for sum in sums {
+        total += sum;
+    }
+    black_box(total.reduce_sum());
     rounds * CHAINS * A::LANES * A::PER_WORD
 }
