@@ -39,6 +39,14 @@ variants:
   - name: ancestral
   - name: one_shot
     sampling: { sampler: one_shot }
+  - name: ideal
+    dataset: { subset_size: 4096 }
+    model:
+      name: gaussian_mixture
+      params:
+        components:
+          - { mean: [-2, -1], covariance: 0.1225 } # 0.35 squared
+          - { mean: [2, 1], covariance: 0.1225 }
   - name: optimal
     dataset: { subset_size: 4096 }
     model: { name: optimal }

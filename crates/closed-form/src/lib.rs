@@ -11,26 +11,47 @@
 //! # Ok::<(), tweedie_denoiser_trait::Error>(())
 //! ```
 
+mod examples;
+mod gaussian;
 mod hnsw;
+mod k_means;
+mod mixture;
+mod nearest;
 mod optimal;
+mod scfdm;
 mod smoothed;
+mod spectrum;
+mod wiener;
 
+pub use examples::{posterior, table_of};
+pub use gaussian::Gaussian;
+pub use mixture::{Component, Components, Covariance, Mixture, MixtureParams};
+pub use nearest::Nearest;
 pub use optimal::{Index, Optimal, OptimalParams};
-pub use smoothed::{Smoothed, SmoothingParams};
-use tweedie_denoiser_trait::params::Both;
+pub use smoothed::{Noise, Smoothed, SmoothingParams};
+pub use spectrum::check_memory;
+use tweedie_denoiser_trait::params::NoParams;
 use tweedie_denoiser_trait::{Context, Registry};
+pub use wiener::Wiener;
 
-/// Adds `optimal` and `scfdm`.
+/// Adds `optimal`, `scfdm`, `nearest_dataset`, `wiener` and `gaussian_mixture`.
 pub fn register(registry: &mut Registry) {
-    let optimal = |params: OptimalParams, context: &Context| {
+    let about = "the exact posterior mean of the training set";
+    registry.add("optimal", about, |params: OptimalParams, context: &Context| {
         Optimal::new(context.dataset, &params, context.cache)
-    };
-    registry.add("optimal", "the exact posterior mean of the training set", optimal);
-    registry.add(
-        "scfdm",
-        "optimal, averaged over perturbed copies of its input",
-        move |Both(smoothing, params), context: &Context| {
-            Ok(Smoothed::new(optimal(params, context)?, &smoothing))
-        },
-    );
+    });
+    let about = "optimal, or any model, averaged over perturbed copies of its input";
+    registry.add("scfdm", about, scfdm::build).settled_by(scfdm::settle);
+    let about = "the training example nearest to the input";
+    registry.add("nearest_dataset", about, |_: NoParams, context: &Context| {
+        Nearest::new(context.dataset)
+    });
+    let about = "the best linear denoiser: exact for a Gaussian with the data's covariance";
+    registry.add("wiener", about, |_: NoParams, context: &Context| {
+        Wiener::fit(context.dataset, context.cache)
+    });
+    let about = "the exact posterior mean of a mixture of Gaussians, given or fitted";
+    registry.add("gaussian_mixture", about, |params: MixtureParams, context: &Context| {
+        Mixture::new(&params, context)
+    });
 }

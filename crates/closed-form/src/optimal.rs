@@ -4,12 +4,12 @@ use std::sync::Arc;
 use ndarray::{Array2, ArrayView2};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tweedie_denoiser_trait::data::{PIXEL_SCALE, Values};
 use tweedie_denoiser_trait::params::Positive;
 use tweedie_denoiser_trait::{Cache, Dataset, Denoiser, Diagnostic, Error, Key, Level, Result};
-use tweedie_kernels::{Coding, Softmax, Table};
+use tweedie_kernels::{Softmax, Table};
 
 use crate::hnsw::Graph;
+use crate::{posterior, table_of};
 
 /// The settings of [`Optimal`].
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -52,15 +52,7 @@ pub struct Optimal {
 impl Optimal {
     /// Over the whole dataset, at temperature 1.
     pub fn exact(dataset: &Dataset) -> Result<Self> {
-        let examples = match dataset.values().clone() {
-            Values::Pixels(pixels) => Table::of_bytes(
-                pixels,
-                dataset.width(),
-                Coding { scale: PIXEL_SCALE, offset: -1.0 },
-            ),
-            Values::Floats(floats) => Table::of_floats(floats, dataset.width()),
-        };
-        let examples = Arc::new(examples.map_err(Error::model)?);
+        let examples = Arc::new(table_of(dataset)?);
         Ok(Self { examples, temperature: 1.0, num_neighbors: None, graph: None })
     }
 
@@ -83,12 +75,7 @@ impl Optimal {
 
 impl Denoiser for Optimal {
     fn denoise(&self, x: ArrayView2<f32>, level: Level, _: &[Key]) -> Result<Array2<f32>> {
-        // Expanding the square drops |x|², the same for every example, and never divides by a.
-        let softmax = Softmax {
-            sharpness: level.signal() / level.variance() / self.temperature,
-            shrink: level.signal(),
-            top: self.num_neighbors,
-        };
+        let softmax = Softmax { top: self.num_neighbors, ..posterior(level, self.temperature) };
         let mean = match &self.graph {
             None => self.examples.softmax_mean(x, softmax),
             Some(graph) => {

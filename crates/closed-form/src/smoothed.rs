@@ -25,6 +25,17 @@ impl Default for SmoothingParams {
     }
 }
 
+/// When [`Smoothed`] draws its perturbations.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Noise {
+    /// At every call.
+    #[default]
+    Fresh,
+    /// Once for each sample, which keeps them for its whole trajectory.
+    Fixed,
+}
+
 /// Averages `inner` over Gaussian perturbations of its input. Around [`Optimal`](crate::Optimal)
 /// it is SCFDM (Scarvelis, Sáez de Ocáriz Borde and Solomon, arXiv 2310.12395).
 ///
@@ -33,6 +44,7 @@ pub struct Smoothed<D> {
     inner: D,
     num_noise: usize,
     smoothing_std: f32,
+    noise: Noise,
 }
 
 impl<D> Smoothed<D> {
@@ -40,7 +52,13 @@ impl<D> Smoothed<D> {
     pub fn new(inner: D, params: &SmoothingParams) -> Self {
         let (num_noise, smoothing_std) =
             (params.num_noise.get(), params.smoothing_std.get() as f32);
-        Self { inner, num_noise, smoothing_std }
+        Self { inner, num_noise, smoothing_std, noise: Noise::default() }
+    }
+
+    /// Draws its perturbations as `noise` says.
+    #[must_use]
+    pub fn with_noise(self, noise: Noise) -> Self {
+        Self { noise, ..self }
     }
 
     /// Each row's copies, next to each other, and a key for each copy.
@@ -55,7 +73,8 @@ impl<D> Smoothed<D> {
         for (index, mut copy) in copies.rows_mut().into_iter().enumerate() {
             let (row, key) = (x.row(index / self.num_noise), keys[index / self.num_noise]);
             let key = key.child(index % self.num_noise);
-            for ((copy, x), noise) in copy.iter_mut().zip(row).zip(key.normals()) {
+            let drawn = if self.noise == Noise::Fixed { key.at_call(0) } else { key };
+            for ((copy, x), noise) in copy.iter_mut().zip(row).zip(drawn.normals()) {
                 *copy = x + self.smoothing_std * noise;
             }
             // A key of its own keeps the inner model's randomness apart from this noise.
@@ -80,7 +99,8 @@ impl<D: Denoiser> Denoiser for Smoothed<D> {
     }
 
     fn diagnose(&self, x: ArrayView2<f32>, level: Level, keys: &[Key]) -> Result<Vec<Diagnostic>> {
-        let one_copy = Smoothed { inner: (), num_noise: 1, smoothing_std: self.smoothing_std };
+        let Self { smoothing_std, noise, .. } = *self;
+        let one_copy = Smoothed { inner: (), num_noise: 1, smoothing_std, noise };
         let (copies, keys) = one_copy.perturb(x, keys)?;
         self.inner.diagnose(copies.view(), level, &keys)
     }

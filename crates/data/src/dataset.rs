@@ -1,3 +1,4 @@
+use std::num::NonZeroUsize;
 use std::sync::{Arc, OnceLock};
 
 use ndarray::{Array2, ArrayView1};
@@ -6,6 +7,9 @@ use crate::{Error, Fingerprint, Shared};
 
 /// One grey level in model units, where pixels run from -1 to 1.
 pub const PIXEL_SCALE: f64 = 1.0 / 127.5;
+
+/// The examples in a block, unless `dataset.batch_size` says otherwise.
+pub const DEFAULT_BATCH_SIZE: NonZeroUsize = NonZeroUsize::new(512).unwrap();
 
 /// A pixel in model units.
 pub fn from_pixel(pixel: u8) -> f32 {
@@ -116,6 +120,24 @@ impl Dataset {
             }
         }
         Some(batch)
+    }
+
+    /// A copy of the examples at `indices`, unless there are none or one is out of range.
+    pub fn subset(&self, indices: &[usize]) -> Option<Self> {
+        fn pick<T: Copy>(values: &[T], width: usize, indices: &[usize]) -> Option<Vec<T>> {
+            let rows = indices.iter().map(|&index| values.chunks(width).nth(index));
+            Some(rows.collect::<Option<Vec<_>>>()?.concat())
+        }
+        let subset = match &self.values {
+            Values::Pixels(pixels) => {
+                Self::from_pixels(pick(pixels, self.width(), indices)?, &self.shape)
+            }
+            Values::Floats(floats) => {
+                Self::from_floats(pick(floats, self.width(), indices)?, &self.shape)
+            }
+        };
+        let labels = self.labels().and_then(|labels| pick(labels, 1, indices)).map(Arc::from);
+        Some(Self { labels, ..subset.ok()? })
     }
 
     /// Stands for the values, shape and labels, as the key of anything fitted to them.

@@ -22,13 +22,13 @@ mod shared;
 mod staged;
 
 pub use cache::Cache;
-pub use dataset::{Dataset, PIXEL_SCALE, Values, from_pixel, to_pixel};
+pub use dataset::{DEFAULT_BATCH_SIZE, Dataset, PIXEL_SCALE, Values, from_pixel, to_pixel};
 pub use error::{AtPath, Error};
 pub use fingerprint::Fingerprint;
 #[cfg(feature = "download")]
 pub use http::download_if_present;
 #[cfg(feature = "readers")]
-pub use load::{Class, DatasetSpec, NAMED, Named, load, read_npy};
+pub use load::{Class, DatasetSpec, NAMED, Named, load, load_holdout, read_npy};
 pub use progress::{Progress, Quiet, Task};
 pub use shared::Shared;
 pub use staged::{staging_folder, write_whole};

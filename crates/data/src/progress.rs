@@ -3,7 +3,7 @@ pub trait Progress: Send + Sync {
     /// One line that the user should see.
     fn note(&self, text: &str);
 
-    /// Starts work of `total` units, which ends when the task is dropped.
+    /// Starts work of `total` units, or 0 if they cannot be counted, which ends when the task is dropped.
     fn start(&self, label: &str, total: u64) -> Box<dyn Task>;
 }
 

@@ -23,16 +23,20 @@
 //! registry.add("shrink", "shrinks towards zero", |params: Shrink, _: &Context| Ok(params));
 //! ```
 
+mod context;
 mod denoiser;
 mod error;
+mod nested;
 pub mod params;
 mod registry;
 mod training;
 
+pub use context::{Context, Device};
 pub use denoiser::{Denoiser, Diagnostic};
 pub use error::{Error, Result};
 pub use ndarray;
-pub use registry::{Added, Context, Device, Model, Registry};
+pub use nested::Nested;
+pub use registry::{Added, Model, Registry};
 pub use training::{Trained, Training};
 pub use tweedie_data::{self as data, Cache, Dataset};
 pub use tweedie_schedule::{self as schedule, Key, Level};

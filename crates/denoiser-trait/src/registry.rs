@@ -1,59 +1,13 @@
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
-use std::path::Path;
 
 use serde_json::Value;
 
 use crate::params::{self, Param, Params};
-use crate::schedule::Schedule;
-use crate::{Cache, Dataset, Denoiser, Error, Result, Trained, Training};
+use crate::{Context, Denoiser, Error, Result, Trained};
 
 /// Where a model's params are in a config.
-const PARAMS_KEY: &str = "model.params";
-
-/// Where a model computes.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Device {
-    /// All of this machine's cores.
-    #[default]
-    Cpu,
-}
-
-/// What a model is built from, besides its params.
-#[derive(Clone, Copy)]
-#[non_exhaustive]
-pub struct Context<'a> {
-    /// The training data.
-    pub dataset: &'a Dataset,
-    /// The run's noise schedule.
-    pub schedule: &'a Schedule,
-    /// Keeps what is slow to fit, and reports progress.
-    pub cache: &'a Cache,
-    /// The folder for trained and downloaded models.
-    pub models: &'a Path,
-    /// How to train a model that learns, if the config says.
-    pub training: Option<&'a Training>,
-    /// Decides any randomness in fitting.
-    pub seed: u64,
-    /// Where to compute.
-    pub device: Device,
-    /// Lets a wrapper build the model that it wraps.
-    pub registry: &'a Registry,
-}
-
-impl<'a> Context<'a> {
-    /// A context on the default device, which keeps models in the cache and trains none.
-    pub fn new(
-        dataset: &'a Dataset,
-        schedule: &'a Schedule,
-        cache: &'a Cache,
-        registry: &'a Registry,
-    ) -> Self {
-        let (models, device) = (cache.folder(), Device::default());
-        Self { dataset, schedule, cache, models, training: None, seed: 0, device, registry }
-    }
-}
+pub(crate) const PARAMS_KEY: &str = "model.params";
 
 /// The models that a config can name. Each crate of models offers one `register` function.
 #[derive(Default)]
@@ -73,6 +27,7 @@ pub struct Model {
     params: fn() -> Vec<Param>,
     resolve: fn(&Value) -> Result<Value>,
     factory: Maker<Box<dyn Denoiser>>,
+    settler: Option<Maker<Value>>,
     trainer: Option<Maker<Option<Trained>>>,
 }
 
@@ -80,6 +35,17 @@ pub struct Model {
 pub struct Added<'a, P>(&'a mut Model, PhantomData<P>);
 
 impl<P: Params> Added<'_, P> {
+    /// Lets a run record what params such as `auto` came to. `settler` writes them out in full.
+    pub fn settled_by(
+        self,
+        settler: impl Fn(P, &Context) -> Result<P> + Send + Sync + 'static,
+    ) -> Self {
+        self.0.settler = Some(Box::new(move |value, context| {
+            Ok(settler(params::parse(value, PARAMS_KEY)?, context)?.to_value())
+        }));
+        self
+    }
+
     /// Lets `tweedie train` train it. `trainer` returns `None` if the params name a trained model.
     pub fn trained_by(
         self,
@@ -107,6 +73,7 @@ impl Registry {
             factory: Box::new(move |value, context| {
                 Ok(Box::new(factory(params::parse(value, PARAMS_KEY)?, context)?))
             }),
+            settler: None,
             trainer: None,
         };
         self.models.remove(name);
@@ -146,6 +113,13 @@ impl Model {
     /// Checks `params` without building anything, and fills in their defaults.
     pub fn resolve(&self, params: &Value) -> Result<Value> {
         (self.resolve)(params)
+    }
+
+    /// Like [`Self::resolve`], but also replaces what depends on the data by its value.
+    pub fn settle(&self, params: &Value, context: &Context) -> Result<Value> {
+        self.settler
+            .as_ref()
+            .map_or_else(|| self.resolve(params), |settler| settler(params, context))
     }
 
     /// Trains the model as the context says, or finds that done. `None` if it has nothing to learn.

@@ -45,6 +45,13 @@ pub trait Arithmetic: Copy {
         sum.bitcast::<<Self::Simd as Simd>::i32s>().to_float()
     }
 
+    /// The table value at `place` in each of `words`.
+    #[inline(always)]
+    fn value(self, words: Words<Self>, place: usize) -> Reals<Self> {
+        let shifted = words >> (place * 32 / Self::PER_WORD) as u32;
+        self.to_reals(shifted & (u32::MAX >> (32 - 8 * Self::VALUE_BYTES)))
+    }
+
     /// Fills `words` with digits and takes them off `residual`. Returns what a digit of 1 is worth.
     fn peel(residual: &mut [f32], words: &mut [u32], step: f32, rounding: Rounding) -> f32;
 }

@@ -2,7 +2,9 @@
 //!
 //! A [`Table`] holds bytes or floats. [`Table::softmax_mean`] scores every row against every
 //! query with cheap integer products, bounds what that cheapness cost, and spends precision only
-//! where the bound asks for it. `docs/architecture.md` walks through the method.
+//! where the bound asks for it. [`Table::window_mean`], [`Table::patch_mean`] and
+//! [`Table::masked_mean`] give each value weights of its own. `docs/architecture.md` walks through
+//! the methods.
 //!
 //! ```
 //! use ndarray::array;
@@ -16,8 +18,10 @@
 //! ```
 
 mod arithmetic;
+mod covariance;
 mod dense;
 mod isa;
+mod local;
 mod narrow;
 mod panel;
 mod peak;
@@ -34,6 +38,7 @@ mod table;
 mod vector;
 
 pub use isa::Isa;
+pub use local::{Mask, Masks, Shifts, Windows};
 pub use sigmoid::sigmoid;
 pub use softmax::{Softmax, TOLERANCE};
 pub use table::{Coding, MAX_MAGNITUDE, Table};

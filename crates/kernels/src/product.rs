@@ -116,10 +116,10 @@ impl Digits {
     }
 }
 
-const MOST_ROWS: usize = 4;
+pub const MOST_ROWS: usize = 4;
 
 /// As many rows as leave their sums in registers: AVX-512 has 32 and the others may have 16.
-const fn rows_at_once<A: Arithmetic>() -> usize {
+pub const fn rows_at_once<A: Arithmetic>() -> usize {
     if A::LANES == 16 { MOST_ROWS } else { 2 }
 }
 

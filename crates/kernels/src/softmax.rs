@@ -202,14 +202,14 @@ impl Table {
         queries.div_ceil(blocks.max(1)).max(1)
     }
 
-    fn decode(&self, mean: &[f64], mut output: ArrayViewMut1<f32>) {
+    pub(crate) fn decode(&self, mean: &[f64], mut output: ArrayViewMut1<f32>) {
         for ((output, mean), &(low, high)) in output.iter_mut().zip(mean).zip(&self.summary.ranges)
         {
             *output = self.coding.decode(mean.clamp(low, high)) as f32;
         }
     }
 
-    fn check(&self, queries: ArrayView2<f32>, softmax: Softmax) -> Result<(), Error> {
+    pub(crate) fn check(&self, queries: ArrayView2<f32>, softmax: Softmax) -> Result<(), Error> {
         let limits =
             [("sharpness", softmax.sharpness, f64::INFINITY), ("shrink", softmax.shrink, 1.0)];
         for (name, value, most) in limits {

@@ -31,6 +31,7 @@ pub use tweedie_denoiser_trait::{
     schedule,
 };
 pub use tweedie_eval as eval;
+pub use tweedie_locality as locality;
 #[cfg(feature = "networks")]
 pub use tweedie_nn_denoiser as nn_denoiser;
 pub use workbench::Workbench;
@@ -39,6 +40,7 @@ pub use workbench::Workbench;
 pub fn registry() -> Registry {
     let mut registry = Registry::default();
     closed_form::register(&mut registry);
+    locality::register(&mut registry);
     #[cfg(feature = "networks")]
     nn_denoiser::register(&mut registry);
     #[cfg(not(feature = "networks"))]

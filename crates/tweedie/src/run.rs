@@ -10,7 +10,7 @@ use tweedie_eval::Clusters;
 use tweedie_schedule::{Step, Trajectory, initial_noise};
 
 use crate::baseline::Comparison;
-use crate::output::Recorder;
+use crate::output::{Recorder, write_config};
 use crate::setup::{Batched, Setup};
 use crate::{Error, Key, Result, points, training};
 
@@ -28,7 +28,7 @@ pub struct Outcome {
     pub clusters: Option<Clusters>,
 }
 
-/// Writes all but the config to `folder`.
+/// Writes to `folder`, which has its manifest already.
 pub fn run(setup: &Setup, folder: &Path) -> Result<Outcome> {
     let Setup { config, dataset, .. } = setup;
     let plan = config.sampling.plan(&setup.schedule)?;
@@ -36,8 +36,9 @@ pub fn run(setup: &Setup, folder: &Path) -> Result<Outcome> {
     let centres = points::Centres::of(setup)?;
     let baseline = config.metrics.baseline().map(|baseline| setup.fit(&baseline)).transpose()?;
     let mut fit_time = Duration::ZERO;
-    let (trained, model) =
-        timed(&mut fit_time, || Ok::<_, Error>((setup.train()?, setup.fit(&config.model)?)))?;
+    let settled = timed(&mut fit_time, || setup.settle())?;
+    let trained = timed(&mut fit_time, || setup.train())?;
+    let model = timed(&mut fit_time, || setup.fit(&settled.model))?;
 
     let mut recorder = Recorder::new(setup, folder, &plan, keys.len())?;
     let step_count = plan.stops().len();
@@ -89,6 +90,7 @@ pub fn run(setup: &Setup, folder: &Path) -> Result<Outcome> {
         metrics.extend(figures);
     }
     recorder.finish(samples.view(), &metrics)?;
+    write_config(&settled, folder)?;
     Ok(Outcome { samples, metrics, clusters })
 }
 

@@ -1,5 +1,6 @@
 //! A checked config with its data loaded: what every command starts from.
 
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -40,23 +41,49 @@ impl<'a> Setup<'a> {
     /// Trains the config's model, if it has something to learn.
     pub fn train(&self) -> Result<Option<Trained>> {
         let Model { name, params } = &self.config.model;
-        self.registry.get(name)?.train(params, &self.context()?)
+        self.in_context(|context| self.registry.get(name)?.train(params, context))
+    }
+
+    /// The config, with what its model's params leave to the data written out.
+    pub fn settle(&self) -> Result<Config> {
+        let (mut config, Model { name, params }) = (self.config.clone(), &self.config.model);
+        config.model.params =
+            self.in_context(|context| self.registry.get(name)?.settle(params, context))?;
+        Ok(config)
     }
 
     /// Builds a model on the config's data.
     pub fn fit(&self, Model { name, params }: &Model) -> Result<Batched> {
         let fitting = (BATCH_VALUES / self.dataset.width()).max(1);
         let rows = self.config.sampling.batch_size.map_or(fitting, usize::from);
-        Ok(Batched { denoiser: self.registry.get(name)?.build(params, &self.context()?)?, rows })
+        let denoiser =
+            self.in_context(|context| self.registry.get(name)?.build(params, context))?;
+        Ok(Batched { denoiser, rows })
     }
 
-    fn context(&self) -> Result<Context<'_>> {
+    fn in_context<T>(&self, work: impl FnOnce(&Context) -> Result<T>) -> Result<T> {
+        let holdout = |count| self.holdout(count);
         let mut context = Context::new(&self.dataset, &self.schedule, &self.cache, self.registry);
         context.device = self.config.experiment.device()?;
         context.seed = self.config.experiment.seed;
         context.training = self.config.train.as_ref();
         context.models = &self.models;
-        Ok(context)
+        context.holdout = &holdout;
+        context.batch_size = self.config.dataset.batch_size;
+        work(&context)
+    }
+
+    fn holdout(&self, count: NonZeroUsize) -> Result<Option<Dataset>> {
+        let (spec, datasets) = (&self.config.dataset, self.config.paths.datasets());
+        match tweedie_data::load_holdout(spec, count, &datasets, &self.cache)? {
+            Some(held) if held.shape() != self.dataset.shape() => {
+                let (found, expected) = (held.shape(), self.dataset.shape());
+                let cause =
+                    format!("held-out examples are {found:?}, but the dataset's are {expected:?}");
+                Err(Error::setting("dataset.holdout_path", cause))
+            }
+            held => Ok(held),
+        }
     }
 
     /// The shape of an array of `rows` examples.

@@ -4,6 +4,7 @@ mod array;
 mod cifar;
 #[cfg(feature = "download")]
 mod download;
+mod holdout;
 mod idx;
 mod images;
 mod named;
@@ -18,6 +19,7 @@ use std::path::Path;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+pub use self::holdout::load_holdout;
 pub use self::named::{NAMED, Named};
 pub use self::npy::read_npy;
 use self::source::Source;

@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Labels;
-use crate::Error;
+use crate::{DEFAULT_BATCH_SIZE, Error};
 
 /// The `dataset` section of a config.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -41,6 +41,10 @@ pub struct DatasetSpec {
     pub resolution: Option<NonZeroUsize>,
     /// The two values in an array that stand for -1 and 1.
     pub value_range: Option<[f64; 2]>,
+    /// Examples to judge fits on, in place of the test split.
+    pub holdout_path: Option<PathBuf>,
+    /// The examples in a block, for models that take the dataset in blocks.
+    pub batch_size: NonZeroUsize,
 }
 
 /// A class, by its folder's name or its number.
@@ -68,6 +72,8 @@ impl Default for DatasetSpec {
             subset_size: None,
             resolution: None,
             value_range: None,
+            holdout_path: None,
+            batch_size: DEFAULT_BATCH_SIZE,
         }
     }
 }
@@ -108,10 +114,20 @@ impl DatasetSpec {
         }
     }
 
-    /// Without the settings that only say where the files are.
+    /// Without the settings that only say where the files are, or how they are used.
     pub(super) fn what_decides_the_values(&self) -> Self {
-        let Self { name, split, download, .. } = Self::default();
-        Self { name, split, download, path: None, root: None, mirror: None, ..self.clone() }
+        let Self {
+            classes, shuffle_seed, subset_offset, subset_size, resolution, value_range, ..
+        } = self.clone();
+        Self {
+            classes,
+            shuffle_seed,
+            subset_offset,
+            subset_size,
+            resolution,
+            value_range,
+            ..Self::default()
+        }
     }
 }
 

@@ -9,8 +9,8 @@ mod schema;
 pub use number::{Fraction, NonNegative, Positive};
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{Error, Result};
@@ -44,6 +44,11 @@ impl<T: Serialize + DeserializeOwned + JsonSchema> Params for T {
         serde_json::to_value(self).unwrap_or_default()
     }
 }
+
+/// The params of a model that has none.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("properties" = {}))]
+pub struct NoParams {}
 
 /// Two groups side by side in one table. Unlike `#[serde(flatten)]`, it keeps keys in errors.
 #[derive(Debug, Clone)]

@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use tweedie_data::{Progress, Task};
 
@@ -10,9 +12,17 @@ impl Progress for Terminal {
     }
 
     fn start(&self, label: &str, total: u64) -> Box<dyn Task> {
-        let style = ProgressStyle::with_template("{msg} [{wide_bar}] {percent:>3}%, {eta} left");
-        let style = style.expect("the template is valid").progress_chars("=> ");
-        let bar = ProgressBar::new(total).with_style(style).with_message(label.to_owned());
+        let template = if total == 0 {
+            "{msg}, {elapsed} so far"
+        } else {
+            "{msg} [{wide_bar}] {percent:>3}%, {eta} left"
+        };
+        let style = ProgressStyle::with_template(template).expect("the template is valid");
+        let bar = ProgressBar::new(total)
+            .with_style(style.progress_chars("=> "))
+            .with_message(label.to_owned());
+        // So that it shows during a slow first unit.
+        bar.enable_steady_tick(Duration::from_millis(250));
         Box::new(Bar(bar.with_finish(ProgressFinish::AndClear)))
     }
 }

@@ -85,10 +85,10 @@ fn of_overrides(overrides: &[impl AsRef<str>]) -> Result<Layer> {
     for word in overrides.iter().map(AsRef::as_ref) {
         let (key, text) =
             word.split_once('=').ok_or_else(|| Error::setting(word, "expected key=value"))?;
-        if key.contains('[') {
+        if key.contains('[') || key.split('.').any(is_number) {
             return Err(Error::setting(
                 key,
-                "an override replaces a whole list, and cannot reach into one",
+                "an override replaces a whole list or table by timestep, and cannot reach into one",
             ));
         }
         let set = || {
@@ -104,19 +104,51 @@ fn of_overrides(overrides: &[impl AsRef<str>]) -> Result<Layer> {
     Ok(layer)
 }
 
-/// Tables merge key by key, except that one model never inherits another's params.
-fn overlay(below: Layer, above: Layer, remarks: &mut Remarks) -> Result<Layer, ConfigError> {
-    let mut base = Layer::builder().add_source(below.clone());
-    if let (Ok(old), Ok(new)) = (below.get_string("model.name"), above.get_string("model.name"))
-        && !old.eq_ignore_ascii_case(&new)
+/// Tables merge key by key, except for those that [`clear_replaced`] names.
+fn overlay(mut below: Layer, above: Layer, remarks: &mut Remarks) -> Result<Layer, ConfigError> {
+    if let (ValueKind::Table(below), ValueKind::Table(above)) =
+        (&mut below.cache.kind, &above.cache.kind)
+        && let (Some(below), Some(above)) = (below.get_mut("model"), above.get("model"))
     {
-        let inherited = below.get_table("model.params").unwrap_or_default().into_keys();
-        let lost = inherited
-            .filter(|key| above.get::<config::Value>(&format!("model.params.{key}")).is_err());
-        remarks.params_left_behind(&old, lost.collect());
-        base = base.set_override("model.params", ValueKind::Nil)?;
+        clear_replaced(below, above, remarks);
     }
-    Layer::builder().add_source(base.build()?).add_source(above).build()
+    Layer::builder().add_source(below).add_source(above).build()
+}
+
+/// One model never inherits another's params, at any depth, and a table by number is one value.
+fn clear_replaced(below: &mut config::Value, above: &config::Value, remarks: &mut Remarks) {
+    let ValueKind::Table(above) = &above.kind else { return };
+    if let ValueKind::String(name) = &below.kind
+        && above.contains_key("params")
+    {
+        below.kind = ValueKind::Table([("name".to_owned(), name.as_str().into())].into());
+    }
+    let ValueKind::Table(below) = &mut below.kind else { return };
+    if above.keys().any(|key| is_number(key)) {
+        below.clear();
+    }
+    if let (Some(old), Some(new)) = (below.get("name").map(ToString::to_string), above.get("name"))
+        && !old.eq_ignore_ascii_case(&new.to_string())
+    {
+        let params = |params: Option<config::Value>| {
+            params.and_then(|params| params.into_table().ok()).unwrap_or_default()
+        };
+        let (inherited, own) =
+            (params(below.remove("params")), params(above.get("params").cloned()));
+        remarks.params_left_behind(
+            &old,
+            inherited.into_keys().filter(|key| !own.contains_key(key)).collect(),
+        );
+    }
+    for (key, above) in above {
+        if let Some(below) = below.get_mut(key) {
+            clear_replaced(below, above, remarks);
+        }
+    }
+}
+
+fn is_number(key: &str) -> bool {
+    key.parse::<usize>().is_ok()
 }
 
 /// Keeps each value's type, where the `config` crate's own readers would turn 2.5 into 3.

@@ -3,13 +3,8 @@
 use serde_json::Value;
 use tweedie_denoiser_trait::Model;
 
-const UNUSED_KEYS: [(&str, &str); 5] = [
-    ("paths", "wandb"),
-    ("dataset", "batch_size"),
-    ("dataset", "holdout_path"),
-    ("dataset", "num_workers"),
-    ("metrics", "wandb"),
-];
+const UNUSED_KEYS: [(&str, &str); 3] =
+    [("paths", "wandb"), ("dataset", "num_workers"), ("metrics", "wandb")];
 const UNUSED_PARAMS: [&str; 3] = ["chunk_size", "index_path", "wiener_path"];
 
 /// The settings that had no effect.

@@ -59,8 +59,7 @@ impl RunFolder {
 
 /// Writes what is needed to repeat a run.
 pub fn describe_run(config: &Config, folder: &Path) -> Result<()> {
-    let path = folder.join("config.yaml");
-    write(&path, serde_saphyr::to_string(config).at(&path)?)?;
+    write_config(config, folder)?;
     let manifest = serde_json::json!({
         "format_version": FORMAT_VERSION,
         "tweedie_version": env!("CARGO_PKG_VERSION"),
@@ -68,6 +67,11 @@ pub fn describe_run(config: &Config, folder: &Path) -> Result<()> {
         "started": jiff::Timestamp::now().to_string(),
     });
     write_json(&folder.join("manifest.json"), &manifest)
+}
+
+pub fn write_config(config: &Config, folder: &Path) -> Result<()> {
+    let path = folder.join("config.yaml");
+    write(&path, serde_saphyr::to_string(config).at(&path)?)
 }
 
 /// Keeps a user's name from leaving the folder, hiding, or being refused by a file system.

@@ -9,7 +9,7 @@ use std::path::Path;
 use tweedie_data::AtPath;
 use tweedie_eval::Picture;
 
-pub use self::folder::{RunFolder, describe_run, file_name};
+pub use self::folder::{RunFolder, describe_run, file_name, write_config};
 pub use self::recorder::Recorder;
 use crate::Result;
 

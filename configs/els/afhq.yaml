@@ -1,0 +1,16 @@
+defaults: [/defaults.yaml]
+
+experiment:
+  run_name: els_afhq
+
+dataset:
+  name: afhq
+  resolution: 64
+  shuffle_seed: 0
+  subset_size: 256 # each image offers every one of its patches
+
+model:
+  name: els
+  params:
+    patch_size: auto
+    boundary: zeros

@@ -1,0 +1,104 @@
+use faer::{Mat, MatRef};
+use ndarray::{Array1, Array2, ArrayView2};
+use tweedie_denoiser_trait::data::{AtPath, Shared};
+use tweedie_denoiser_trait::{Cache, Dataset, Error, Level, Result};
+
+use crate::spectrum::Spectrum;
+
+/// Raise it when a cached Gaussian would be read or fitted differently.
+const FORMAT_VERSION: u32 = 1;
+
+/// A normal distribution, held as its principal axes. Off them it has no variance.
+#[derive(Debug, Clone)]
+pub struct Gaussian {
+    /// The mean, the `stored` variances from the largest down, then an axis for each of them.
+    values: Shared<f64>,
+    width: usize,
+    stored: usize,
+    rank: usize,
+}
+
+/// What a Gaussian makes of a noisy batch.
+pub(crate) struct Conditioned {
+    /// `E[y | x]` for each row.
+    pub means: Array2<f64>,
+    /// `log p(x)` for each row, less a constant that depends on the level alone.
+    pub log_densities: Array1<f64>,
+}
+
+impl Gaussian {
+    /// The dataset's mean and covariance, from the `cache` if they are there.
+    ///
+    /// The covariance divides by `N - 1`, and that of one example is zero.
+    pub fn fit(dataset: &Dataset, cache: &Cache) -> Result<Self> {
+        let key = dataset.fingerprint().with(&FORMAT_VERSION);
+        let (rank, bytes) = cache.get_or_build("gaussian", key, |file| {
+            let spectrum = Spectrum::of_examples(dataset, cache.progress())?;
+            for part in spectrum.parts() {
+                file.write_all(bytemuck::cast_slice(part)).at(cache.folder())?;
+            }
+            Ok::<_, Error>(spectrum.rank())
+        })?;
+        let values = bytes.cast().ok_or("a cached Gaussian is misaligned").at(cache.folder())?;
+        Ok(Self { values, width: dataset.width(), stored: rank, rank })
+    }
+
+    pub(crate) fn of_spectrum(spectrum: &Spectrum) -> Self {
+        let values = Shared::new(spectrum.parts().collect::<Vec<_>>().concat());
+        Self { values, width: spectrum.width(), stored: spectrum.rank(), rank: spectrum.rank() }
+    }
+
+    /// Keeps at most the `rank` axes of most variance.
+    #[must_use]
+    pub fn truncated(self, rank: usize) -> Self {
+        Self { rank: rank.min(self.rank), ..self }
+    }
+
+    /// The mean.
+    pub fn mean(&self) -> &[f64] {
+        &self.values[..self.width]
+    }
+
+    /// The variance along each axis, largest first. All are positive.
+    pub fn variances(&self) -> &[f64] {
+        &self.values[self.width..][..self.rank]
+    }
+
+    /// Unit vectors, as the columns of a `[width, rank]` matrix.
+    pub fn axes(&self) -> MatRef<'_, f64> {
+        let axes = &self.values[self.width + self.stored..][..self.width * self.rank];
+        MatRef::from_column_major_slice(axes, self.width, self.rank)
+    }
+
+    /// Sees each row of `x` as `a·y + √v·ε`, with `y` drawn from this Gaussian.
+    pub(crate) fn condition(&self, x: ArrayView2<f32>, level: Level) -> Result<Conditioned> {
+        if x.ncols() != self.width {
+            let error = tweedie_kernels::Error::Width { expected: self.width, found: x.ncols() };
+            return Err(Error::model(error));
+        }
+        let (a, v, mean) = (level.signal(), level.variance(), self.mean());
+        let gains = Vec::from_iter(self.variances().iter().map(|s| a * s / (a * a * s + v)));
+        let log_volume: f64 = self.variances().iter().map(|s| (a * a * s / v).ln_1p()).sum();
+
+        // A column to an example.
+        let offsets =
+            Mat::from_fn(self.width, x.nrows(), |n, i| f64::from(x[[i, n]]) - a * mean[n]);
+        let mut along = self.axes().transpose() * &offsets;
+        for example in 0..x.nrows() {
+            along.col_as_slice_mut(example).iter_mut().zip(&gains).for_each(|(z, gain)| *z *= gain);
+        }
+        let moves = self.axes() * &along;
+
+        // (a²·Σ + v·I)⁻¹ takes an offset to (offset - a·move) / v.
+        let log_density = |example| {
+            let pairs = offsets.col_as_slice(example).iter().zip(moves.col_as_slice(example));
+            -(pairs.map(|(offset, step)| offset * (offset - a * step)).sum::<f64>() / v
+                + log_volume)
+                / 2.0
+        };
+        Ok(Conditioned {
+            means: Array2::from_shape_fn(x.dim(), |(i, n)| mean[n] + moves[(n, i)]),
+            log_densities: (0..x.nrows()).map(log_density).collect(),
+        })
+    }
+}

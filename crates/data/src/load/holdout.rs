@@ -1,0 +1,53 @@
+//! Finds examples that are like a dataset's, but not among them.
+
+use std::num::NonZeroUsize;
+use std::path::Path;
+
+use super::source::Source;
+use super::{DatasetSpec, load, named};
+use crate::{Cache, Dataset, Error};
+
+/// The names that a held-out split goes by, in order of preference.
+const SPLITS: [&str; 2] = ["test", "val"];
+
+/// Up to `count` examples from `spec.holdout_path`, else from the test split, if that is on disk.
+///
+/// They are a fixed random choice, of the same classes and resolution as the dataset's.
+pub fn load_holdout(
+    spec: &DatasetSpec,
+    count: NonZeroUsize,
+    datasets: &Path,
+    cache: &Cache,
+) -> Result<Option<Dataset>, Error> {
+    let sample = DatasetSpec {
+        shuffle_seed: Some(0),
+        subset_offset: 0,
+        subset_size: Some(count),
+        download: false,
+        ..spec.clone()
+    };
+    let with_split = |split: &str| DatasetSpec { split: split.into(), ..sample.clone() };
+    let other_splits = SPLITS.into_iter().filter(|&split| split != spec.split);
+    let found = match (&spec.holdout_path, &spec.path) {
+        (Some(path), _) => {
+            let split = SPLITS.into_iter().find(|split| has_split(path, split)).unwrap_or("train");
+            Some(DatasetSpec { path: Some(path.clone()), ..with_split(split) })
+        }
+        (None, Some(path)) => {
+            other_splits.filter(|split| has_split(path, split)).map(with_split).next()
+        }
+        (None, None) => {
+            let root = spec.root.as_deref().unwrap_or(datasets);
+            other_splits
+                .map(with_split)
+                .find(|spec| named::find(spec, root, cache.progress()).is_ok())
+        }
+    };
+    found.map(|spec| load(&spec, datasets, cache)).transpose()
+}
+
+/// A folder that is called `test` is a split only beside `train`: elsewhere it may be a class.
+fn has_split(path: &Path, split: &str) -> bool {
+    (path.join(split).is_dir() && path.join("train").is_dir())
+        || matches!(Source::archives_in(path, split), Ok(Some(_)))
+}

@@ -1,0 +1,64 @@
+use std::num::NonZeroUsize;
+use std::path::Path;
+
+use crate::data::DEFAULT_BATCH_SIZE;
+use crate::schedule::Schedule;
+use crate::{Cache, Dataset, Registry, Result, Training};
+
+/// Where a model computes.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Device {
+    /// All of this machine's cores.
+    #[default]
+    Cpu,
+}
+
+/// What a model is built from, besides its params.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub struct Context<'a> {
+    /// The training data.
+    pub dataset: &'a Dataset,
+    /// Loads up to so many examples that are not in the training data, if the config has any.
+    pub holdout: &'a (dyn Fn(NonZeroUsize) -> Result<Option<Dataset>> + Sync),
+    /// The examples in a block, for models that take the dataset in blocks.
+    pub batch_size: NonZeroUsize,
+    /// The run's noise schedule.
+    pub schedule: &'a Schedule,
+    /// Keeps what is slow to fit, and reports progress.
+    pub cache: &'a Cache,
+    /// The folder for trained and downloaded models.
+    pub models: &'a Path,
+    /// How to train a model that learns, if the config says.
+    pub training: Option<&'a Training>,
+    /// Decides any randomness in fitting.
+    pub seed: u64,
+    /// Where to compute.
+    pub device: Device,
+    /// Lets a wrapper build the model that it wraps.
+    pub registry: &'a Registry,
+}
+
+impl<'a> Context<'a> {
+    /// A context on the default device, which keeps models in the cache and trains none.
+    pub fn new(
+        dataset: &'a Dataset,
+        schedule: &'a Schedule,
+        cache: &'a Cache,
+        registry: &'a Registry,
+    ) -> Self {
+        Self {
+            dataset,
+            holdout: &|_| Ok(None),
+            batch_size: DEFAULT_BATCH_SIZE,
+            schedule,
+            cache,
+            models: cache.folder(),
+            training: None,
+            seed: 0,
+            device: Device::default(),
+            registry,
+        }
+    }
+}

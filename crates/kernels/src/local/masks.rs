@@ -1,0 +1,189 @@
+//! Each value weighs the rows by their scores on a set of values of its own.
+
+use std::num::NonZeroUsize;
+use std::slice;
+
+use fearless_simd::prelude::*;
+use ndarray::{Array2, ArrayView2};
+
+use super::chain::{Chain, Mask, Start};
+use super::precision::{Coefficients, Double, Scorer, Sum, Terms};
+use super::sweep::{Layout, Scratch, Sweep, task_rows, with_precision};
+use super::tally::{Counter, Tally};
+use super::tile::Tile;
+use super::{Pack, VECTORS, pack};
+use crate::{Error, Softmax, Table};
+
+/// Columns that are weighed between flushes.
+const COLUMNS_AT_ONCE: usize = 16;
+
+/// For each column, the columns that score it. Making them takes time, so keep them.
+#[derive(Debug)]
+pub struct Masks {
+    width: usize,
+    kind: Kind,
+}
+
+#[derive(Debug)]
+enum Kind {
+    Sets(Chain),
+    Factors(Array2<f64>),
+}
+
+impl Masks {
+    /// Column `m` is scored on the columns in `masks[m]`.
+    ///
+    /// Masks that are alike cost little. They are looked for at about the same place in each
+    /// `plane` columns, such as an image's channels.
+    pub fn of_sets(masks: &[Mask], plane: NonZeroUsize) -> Result<Self, Error> {
+        if let Some(mask) = masks.iter().find(|mask| mask.width() != masks.len()) {
+            return Err(Error::Width { expected: masks.len(), found: mask.width() });
+        }
+        Ok(Self { width: masks.len(), kind: Kind::Sets(Chain::through(masks, plane.get())) })
+    }
+
+    /// Column `m` is scored on each column `n`, times `factors[[m, n]]`.
+    pub fn of_factors(factors: Array2<f64>) -> Result<Self, Error> {
+        if !factors.is_square() {
+            return Err(Error::Width { expected: factors.nrows(), found: factors.ncols() });
+        }
+        if let Some(&value) = factors.iter().find(|factor| !factor.is_finite()) {
+            return Err(Error::Parameter { name: "a mask's factor", value });
+        }
+        Ok(Self { width: factors.nrows(), kind: Kind::Factors(factors) })
+    }
+}
+
+impl Table {
+    /// For each column, the weighted mean of the rows, each scored through that column's mask.
+    /// With a `block`, that mean is taken in each run of so many rows, and the results averaged.
+    /// Each value is within [`TOLERANCE`](crate::TOLERANCE).
+    ///
+    /// # Shapes
+    /// `queries` and the result are `[queries, width]`.
+    pub fn masked_mean(
+        &self,
+        queries: ArrayView2<f32>,
+        softmax: Softmax,
+        masks: &Masks,
+        block: Option<NonZeroUsize>,
+    ) -> Result<Array2<f32>, Error> {
+        if masks.width != self.width() {
+            return Err(Error::Width { expected: self.width(), found: masks.width });
+        }
+        let terms = match &masks.kind {
+            Kind::Sets(chain) => Some(Terms { pixels: chain.largest.max(1), channels: 1 }),
+            Kind::Factors(_) => None,
+        };
+        let columns = Vec::from_iter(0..self.width());
+        let layout = Layout { slots: columns.clone(), slope_columns: columns, terms };
+        let block = block.unwrap_or(NonZeroUsize::MAX);
+        let tasks = self.rows().div_ceil(task_rows(masks).min(block.get()));
+        self.local_means(queries, softmax, &layout, tasks, |group| group.tally_blocks(masks, block))
+    }
+}
+
+impl Sweep for Masks {
+    fn places(&self) -> (usize, usize) {
+        (self.width, 1)
+    }
+
+    #[inline(always)]
+    fn visit<S: Simd>(
+        &self,
+        _: usize,
+        scorer: &Scorer,
+        tile: &Tile<S>,
+        scratch: &mut Scratch<S>,
+        tally: &mut Tally,
+    ) {
+        let pending = &mut scratch.pending;
+        match (&self.kind, scorer) {
+            (Kind::Sets(chain), _) => with_precision!(scorer, scratch, |coefficients, scores| {
+                let total = score(tile, coefficients, scores);
+                follow(chain, tile, scores, total, tally.counter(tile, COLUMNS_AT_ONCE, pending));
+            }),
+            (Kind::Factors(factors), Scorer::Double(coefficients)) => {
+                score(tile, coefficients, &mut scratch.double);
+                multiply(
+                    factors,
+                    tile,
+                    &scratch.double,
+                    tally.counter(tile, COLUMNS_AT_ONCE, pending),
+                );
+            }
+            (Kind::Factors(_), Scorer::Whole(_)) => unreachable!("factors ask for f64"),
+        }
+    }
+}
+
+/// Fills `scores` with one for each column, and returns their sum.
+#[inline(always)]
+fn score<S: Simd, V: Sum<S>>(
+    tile: &Tile<S>,
+    Coefficients { curvature, slopes, .. }: &Coefficients<V::Real>,
+    scores: &mut Vec<Pack<V>>,
+) -> Pack<V> {
+    let mut total = [V::splat(tile.simd, 0.0); VECTORS];
+    scores.resize(slopes.len(), total);
+    for ((score, value), slope) in scores.iter_mut().zip(&tile.values).zip(slopes) {
+        *score = V::score(tile.simd, slice::from_ref(value), *curvature, slice::from_ref(slope));
+        total = pack!(v => total[v] + score[v]);
+    }
+    total
+}
+
+#[inline(always)]
+fn follow<S: Simd, V: Sum<S>>(
+    chain: &Chain,
+    tile: &Tile<S>,
+    scores: &[Pack<V>],
+    total: Pack<V>,
+    mut counter: Counter<S, V>,
+) {
+    let nothing = [V::splat(tile.simd, 0.0); VECTORS];
+    let (mut sums, mut changes) = (nothing, &chain.changes[..]);
+    for links in chain.links.chunks(COLUMNS_AT_ONCE) {
+        for link in links {
+            match link.start {
+                Start::Previous => {}
+                Start::Nothing => sums = nothing,
+                Start::Everything => sums = total,
+            }
+            let (own, later) = changes.split_at(link.added + link.removed);
+            for &column in &own[..link.added] {
+                sums = pack!(v => sums[v] + scores[column as usize][v]);
+            }
+            for &column in &own[link.added..] {
+                sums = pack!(v => sums[v] - scores[column as usize][v]);
+            }
+            changes = later;
+            let value = slice::from_ref(&tile.values[link.column]);
+            counter.weigh(link.column, sums, value);
+        }
+        counter.flush(1);
+    }
+}
+
+#[inline(always)]
+fn multiply<S: Simd>(
+    factors: &Array2<f64>,
+    tile: &Tile<S>,
+    scores: &[Pack<Double<S>>],
+    mut counter: Counter<S, Double<S>>,
+) {
+    // Two columns at a time, since loading a score takes twice as long as using it.
+    for first in (0..scores.len()).step_by(2) {
+        let second = (first + 1).min(scores.len() - 1);
+        let mut sums = [[Double::splat(tile.simd, 0.0); VECTORS]; 2];
+        for (column, score) in scores.iter().enumerate() {
+            for (sums, row) in sums.iter_mut().zip([first, second]) {
+                *sums = pack!(v => score[v].mul_add(factors[[row, column]], sums[v]));
+            }
+        }
+        for (place, sums) in (first..=second).zip(sums) {
+            counter.weigh(place, sums, slice::from_ref(&tile.values[place]));
+        }
+        counter.flush(1);
+    }
+}

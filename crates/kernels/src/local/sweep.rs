@@ -1,0 +1,198 @@
+//! Leads every tile past every query, on all cores, in an order that depends on the table alone.
+
+use std::num::NonZeroUsize;
+use std::ops::Range;
+
+use fearless_simd::{dispatch, prelude::*};
+use ndarray::{Array2, ArrayView1, ArrayView2, Axis};
+use rayon::prelude::*;
+
+use super::Pack;
+use super::precision::{Coefficients, Double, Scorer, Terms, Whole};
+use super::tally::{Pending, Tally};
+use super::tile::{MOST_ROWS, Span, Tile};
+use crate::{Error, Softmax, Table};
+
+/// About how many candidates for each place one task weighs.
+const TASK_CANDIDATES: usize = 2048;
+/// The most queries that share a tile. More would push it out of the cache.
+const MOST_TOGETHER: usize = 8;
+
+/// One way to turn a tile's scores into weights.
+pub trait Sweep: Sync {
+    /// The places that it tallies, and the channels of each.
+    fn places(&self) -> (usize, usize);
+
+    /// How many candidates for one place each row holds.
+    fn candidates_per_row(&self) -> usize {
+        1
+    }
+
+    /// Counts `tile` into the `tally` of query number `query`.
+    fn visit<S: Simd>(
+        &self,
+        query: usize,
+        scorer: &Scorer,
+        tile: &Tile<S>,
+        scratch: &mut Scratch<S>,
+        tally: &mut Tally,
+    );
+}
+
+/// Room that a task reuses from tile to tile.
+pub struct Scratch<S: Simd> {
+    pub whole: Vec<Pack<Whole<S>>>,
+    pub double: Vec<Pack<Double<S>>>,
+    pub floats: Vec<Pack<S::f32s>>,
+    pub pending: Pending<S>,
+}
+
+/// Evaluates `$body` with a scorer's coefficients, and the scratch for its kind of sum.
+macro_rules! with_precision {
+    ($scorer:expr, $scratch:expr, |$coefficients:ident, $sums:ident| $body:expr) => {
+        match $scorer {
+            $crate::local::precision::Scorer::Whole($coefficients) => {
+                let $sums = &mut $scratch.whole;
+                $body
+            }
+            $crate::local::precision::Scorer::Double($coefficients) => {
+                let $sums = &mut $scratch.double;
+                $body
+            }
+        }
+    };
+}
+pub(super) use with_precision;
+
+/// Where a sweep wants the values.
+pub struct Layout {
+    /// The place in a tile of each column of the table.
+    pub slots: Vec<usize>,
+    /// The column that each of a query's slopes comes from.
+    pub slope_columns: Vec<usize>,
+    /// `None` if only `f64` will do.
+    pub terms: Option<Terms>,
+}
+
+/// A few queries that share each tile.
+pub struct Group<'a> {
+    table: &'a Table,
+    slots: &'a [usize],
+    span: Span,
+    scorers: Vec<Scorer>,
+}
+
+impl Table {
+    /// Splits the queries into groups, and reads each query's means off the tally that `work` gives.
+    pub(super) fn local_means(
+        &self,
+        queries: ArrayView2<f32>,
+        softmax: Softmax,
+        layout: &Layout,
+        tasks_per_group: usize,
+        work: impl Fn(&Group) -> Vec<Tally> + Sync,
+    ) -> Result<Array2<f32>, Error> {
+        self.check(queries, softmax)?;
+        if let Some(top) = softmax.top {
+            return Err(Error::Parameter { name: "a local mean's top", value: top.get() as f64 });
+        }
+        let (span, slots) = (Span::of(self), &layout.slots);
+        let scorer = |query: ArrayView1<f32>| {
+            let columns = layout.slope_columns.iter().copied();
+            let coefficients = Coefficients::new(self, span, query, softmax, columns);
+            match layout.terms {
+                Some(terms) => coefficients.narrowed(self, span, terms),
+                None => Scorer::Double(coefficients),
+            }
+        };
+        let per_thread = queries.nrows() * tasks_per_group / rayon::current_num_threads();
+        let together = (per_thread / 2).clamp(1, MOST_TOGETHER);
+        let mut means = Array2::zeros(queries.dim());
+        let outputs = means.axis_chunks_iter_mut(Axis(0), together);
+        let groups: Vec<_> = queries.axis_chunks_iter(Axis(0), together).zip(outputs).collect();
+        groups.into_par_iter().for_each(|(queries, mut means)| {
+            let scorers = (0..queries.nrows()).map(|row| scorer(queries.row(row))).collect();
+            let tallies = work(&Group { table: self, slots, span, scorers });
+            for (tally, output) in tallies.iter().zip(means.rows_mut()) {
+                let by_slot = tally.means();
+                let mean = slots.iter().map(|&slot| by_slot[slot] + f64::from(span.middle));
+                self.decode(&Vec::from_iter(mean), output);
+            }
+        });
+        Ok(means)
+    }
+}
+
+/// The most rows in one task.
+pub fn task_rows(sweep: &impl Sweep) -> usize {
+    (TASK_CANDIDATES / sweep.candidates_per_row().max(1)).max(1).next_multiple_of(MOST_ROWS)
+}
+
+impl Group<'_> {
+    /// One softmax over all the rows.
+    pub fn tally(&self, sweep: &impl Sweep) -> Vec<Tally> {
+        self.tally_rows(sweep, 0..self.table.rows())
+    }
+
+    /// The average of a softmax over each `block` rows.
+    pub fn tally_blocks(&self, sweep: &impl Sweep, block: NonZeroUsize) -> Vec<Tally> {
+        halve(0..self.table.rows(), block.get(), block.get(), &|rows| {
+            let mut tallies = self.tally_rows(sweep, rows);
+            tallies.iter_mut().for_each(Tally::level_out);
+            tallies
+        })
+    }
+
+    fn tally_rows(&self, sweep: &impl Sweep, rows: Range<usize>) -> Vec<Tally> {
+        halve(
+            rows,
+            task_rows(sweep),
+            MOST_ROWS,
+            &|rows| dispatch!(self.table.isa().level, simd => self.task(simd, sweep, rows)),
+        )
+    }
+
+    #[inline(always)]
+    fn task<S: Simd>(&self, simd: S, sweep: &impl Sweep, rows: Range<usize>) -> Vec<Tally> {
+        let (places, channels) = sweep.places();
+        let candidates = self.table.rows() as f64 * sweep.candidates_per_row() as f64;
+        let stake = candidates * 2.0 * (self.span.reach * self.table.coding.scale).max(1.0);
+        let mut tallies = Vec::from_iter(
+            self.scorers.iter().map(|scorer| Tally::new(scorer, places, channels, stake)),
+        );
+        let mut tile = Tile::new(simd, self.table.width());
+        let mut scratch = Scratch {
+            whole: Vec::new(),
+            double: Vec::new(),
+            floats: Vec::new(),
+            pending: Pending::default(),
+        };
+        for start in rows.clone().step_by(Tile::<S>::ROWS) {
+            let rows = start..rows.end.min(start + Tile::<S>::ROWS);
+            tile.load(self.table, rows, self.slots, self.span);
+            for (query, (scorer, tally)) in self.scorers.iter().zip(&mut tallies).enumerate() {
+                sweep.visit(query, scorer, &tile, &mut scratch, tally);
+            }
+        }
+        tallies
+    }
+}
+
+/// Cuts `rows` at multiples of `grain` into parts of at most `most`, and merges their tallies.
+fn halve(
+    rows: Range<usize>,
+    most: usize,
+    grain: usize,
+    tally: &(impl Fn(Range<usize>) -> Vec<Tally> + Sync),
+) -> Vec<Tally> {
+    if rows.len() <= most {
+        return tally(rows);
+    }
+    let middle = rows.start + rows.len().div_ceil(grain) / 2 * grain;
+    let (mut first, second) = rayon::join(
+        || halve(rows.start..middle, most, grain, tally),
+        || halve(middle..rows.end, most, grain, tally),
+    );
+    first.iter_mut().zip(&second).for_each(|(first, second)| first.merge(second));
+    first
+}

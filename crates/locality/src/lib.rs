@@ -1,0 +1,57 @@
+//! Denoisers in which each pixel weighs the training images by only a part of them. They can make
+//! images that are in no training set. `docs/denoisers.md` is the manual.
+//!
+//! ```
+//! use ndarray::array;
+//! use tweedie_denoiser_trait::{Dataset, Denoiser, Key, Level};
+//! use tweedie_locality::{Ls, Patches};
+//!
+//! let black_and_white = Dataset::from_pixels(vec![0, 0, 255, 255], &[1, 1, 2])?;
+//! let ls = Patches::of_size(Ls, &black_and_white, 1)?;
+//! let x0 = ls.denoise(array![[-0.9, 0.9]].view(), Level::from_sigma(0.1)?, &[Key::new(0, 0)])?;
+//! assert_eq!(x0, array![[-1.0, 1.0]]);
+//! # Ok::<(), tweedie_denoiser_trait::Error>(())
+//! ```
+
+mod els;
+mod ls;
+mod patch;
+mod pca;
+mod pspc;
+
+pub use els::{Boundary, Els};
+pub use ls::Ls;
+pub use patch::{PatchMethod, PatchParams, PatchSize, Patches};
+pub use pca::{Block, PcaLocality, PcaParams};
+pub use pspc::PspcSquare;
+use tweedie_denoiser_trait::params::{Both, NoParams, Params};
+use tweedie_denoiser_trait::{Context, Registry};
+
+/// Adds `pca_locality`, `ls`, `els` and `pspc_square`.
+pub fn register(registry: &mut Registry) {
+    let about = "each value weighs images on the values that the Wiener filter ties to it";
+    let build = |params: PcaParams, context: &Context| PcaLocality::new(&params, context);
+    registry
+        .add("pca_locality", about, build)
+        .settled_by(|params, context| Ok(params.settled(context)));
+
+    let about = "each pixel weighs images on the window around it";
+    add_patch_method(registry, about, |_: &NoParams| Ls);
+    let about = "each pixel weighs training patches from any position";
+    add_patch_method(registry, about, |els: &Els| *els);
+    let about = "each window is denoised whole, and a pixel averages those over it";
+    add_patch_method(registry, about, |_: &NoParams| PspcSquare);
+}
+
+fn add_patch_method<P: Params + 'static, M: PatchMethod + 'static>(
+    registry: &mut Registry,
+    about: &'static str,
+    method: fn(&P) -> M,
+) {
+    let build = move |Both(params, own): Both<PatchParams, P>, context: &Context| {
+        Patches::new(method(&own), &params, context)
+    };
+    registry.add(M::NAME, about, build).settled_by(move |Both(params, own), context| {
+        Ok(Both(params.settled(&method(&own), context)?, own))
+    });
+}

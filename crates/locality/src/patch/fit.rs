@@ -1,0 +1,162 @@
+//! Fits `patch_size: auto`, on as many images as a fixed amount of work allows.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+
+use ndarray::{Array2, s};
+use rand::SeedableRng;
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::seq::SliceRandom;
+use tweedie_closed_form::{posterior, table_of};
+use tweedie_denoiser_trait::data::Fingerprint;
+use tweedie_denoiser_trait::schedule::add_noise;
+use tweedie_denoiser_trait::{Context, Dataset, Denoiser, Error, Key, Level, Nested, Result};
+use tweedie_kernels::Windows;
+
+use super::{PatchMethod, check_size, image_shape};
+
+/// Raise it when the same data would be fitted differently.
+const VERSION: u32 = 1;
+/// The fit ignores the run's seed, so that runs with different seeds use the same denoiser.
+const SEED: u64 = 0;
+const MOST_LEVELS: usize = 10;
+/// Values of training images that `ls` would compare with a query's in one trial of one size.
+/// A whole fit is about 45 trials, and then takes 15 to 25 seconds on two cores.
+const WORK: usize = 4_000_000_000;
+const MOST_QUERIES: usize = 64;
+/// A network takes long over each.
+const MOST_TAUGHT_QUERIES: usize = 12;
+/// Fewer would leave vector lanes idle.
+const FEWEST_IMAGES: usize = 64;
+/// The search goes on past this many sizes in a row that are no better.
+const PATIENCE: usize = 2;
+
+/// The best size at each of up to ten evenly spaced timesteps.
+pub fn sizes<M: PatchMethod>(
+    method: &M,
+    teacher: Option<&Nested>,
+    context: &Context,
+) -> Result<BTreeMap<usize, usize>> {
+    let shape = image_shape::<M>(context.dataset)?;
+    let candidates = candidates(method, shape);
+    let pairs = WORK / context.dataset.width() / method.cost_per_value(shape[1] * shape[2]);
+    if pairs < FEWEST_IMAGES / 2 {
+        let cause =
+            "these images are too large to fit it soon: give a size, or lower dataset.resolution";
+        return Err(Error::setting(super::KEY, cause));
+    }
+    let most = if teacher.is_some() { MOST_TAUGHT_QUERIES } else { MOST_QUERIES };
+    let Some(split) = Split::new((pairs / 16).isqrt().clamp(1, most), pairs, context)? else {
+        // With one image and nothing to hold out, the whole image is the best window.
+        return Ok(candidates.last().map(|size| (0, size.get())).into_iter().collect());
+    };
+    let teacher = teacher.map(|teacher| teacher.build("fit_to", context)).transpose()?;
+    let levels = context.schedule.levels();
+    let stride = (levels.len() / MOST_LEVELS).max(1);
+    let levels =
+        Vec::from_iter(levels.iter().copied().enumerate().step_by(stride).take(MOST_LEVELS));
+
+    // A teacher is known by an answer of its own, which also covers the files that it reads.
+    let probe = split.trial(levels[levels.len() / 2].1, teacher.as_deref(), 1)?.wanted;
+    let key = context.dataset.fingerprint().with(&(
+        (VERSION, M::NAME, method),
+        [&split.clean, &probe]
+            .map(|batch| batch.as_slice().map(bytemuck::cast_slice::<_, u8>).map(Fingerprint::of)),
+        Vec::from_iter(levels.iter().map(|(timestep, level)| (timestep, level.variance()))),
+    ));
+    let (table, _) = context.cache.get_or_build("patch-sizes", key, |_| {
+        let training = context.dataset.subset(&split.training);
+        let images = table_of(training.as_ref().unwrap_or(context.dataset))?;
+        let task = context.cache.progress().start("fitting patch sizes", levels.len() as u64);
+        let (mut table, mut best) = (BTreeMap::new(), 0);
+        for &(timestep, level) in &levels {
+            let Trial { x, wanted } =
+                split.trial(level, teacher.as_deref(), split.clean.nrows())?;
+            best = descend(best, candidates.len(), |index| {
+                let windows = Windows { shape, size: candidates[index] };
+                let found = method.mean(&images, x.view(), posterior(level, 1.0), windows);
+                Ok((found.map_err(Error::model)? - &wanted)
+                    .fold(0.0, |sum, &gap| sum + f64::from(gap).powi(2)))
+            })?;
+            table.insert(timestep, candidates[best].get());
+            task.advance(1);
+        }
+        Ok::<_, Error>(table)
+    })?;
+    Ok(table)
+}
+
+/// The sizes that the method allows, up to the whole image, each at least a seventh above the last.
+fn candidates<M: PatchMethod>(method: &M, shape: [usize; 3]) -> Vec<NonZeroUsize> {
+    let allowed =
+        (1..2 * shape[1].max(shape[2])).filter_map(|size| check_size(method, shape, size).ok());
+    let mut sizes = Vec::from_iter(allowed);
+    let largest = sizes.last().copied();
+    sizes.dedup_by(|size, kept| 7 * size.get() < 8 * kept.get() && Some(*size) != largest);
+    sizes
+}
+
+/// The index below `count` with the least `error`, looking both ways from `start`.
+fn descend(start: usize, count: usize, error: impl Fn(usize) -> Result<f64>) -> Result<usize> {
+    let (mut best, mut least) = (start, error(start)?);
+    for way in [Vec::from_iter(start + 1..count), Vec::from_iter((0..start).rev())] {
+        for index in way {
+            if index.abs_diff(best) > PATIENCE {
+                break;
+            }
+            let error = error(index)?;
+            if error < least {
+                (best, least) = (index, error);
+            }
+        }
+    }
+    Ok(best)
+}
+
+/// The images that a fit denoises, and those that it denoises them with.
+struct Split {
+    clean: Array2<f32>,
+    /// Indices into the dataset, or none for all of it.
+    training: Vec<usize>,
+}
+
+struct Trial {
+    x: Array2<f32>,
+    wanted: Array2<f32>,
+}
+
+impl Split {
+    /// At most `queries` clean images, and about `pairs` of a clean one and a training one.
+    fn new(queries: usize, pairs: usize, context: &Context) -> Result<Option<Self>> {
+        let dataset = context.dataset;
+        let mut training = Vec::from_iter(0..dataset.len());
+        training.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(SEED));
+        let all = |held: &Dataset| held.select(&Vec::from_iter(0..held.len().min(queries)));
+        let clean =
+            match (context.holdout)(NonZeroUsize::new(queries).unwrap_or(NonZeroUsize::MIN))? {
+                Some(held) => all(&held),
+                None if dataset.len() == 1 => None,
+                None => {
+                    let held = queries.min(dataset.len().div_ceil(5));
+                    dataset.select(&training.split_off(dataset.len() - held))
+                }
+            };
+        let Some(clean) = clean else { return Ok(None) };
+        training.truncate((pairs / clean.nrows()).max(1).next_multiple_of(FEWEST_IMAGES));
+        if training.len() == dataset.len() {
+            training.clear();
+        }
+        Ok(Some(Self { clean, training }))
+    }
+
+    /// The first `rows` clean images with noise, and what a denoiser should make of them.
+    fn trial(&self, level: Level, teacher: Option<&dyn Denoiser>, rows: usize) -> Result<Trial> {
+        let (clean, keys) = (self.clean.slice(s![..rows, ..]), Key::for_samples(SEED, 0..rows));
+        let x = add_noise(clean, level, &keys)?;
+        let wanted = match teacher {
+            Some(teacher) => teacher.denoise(x.view(), level, &keys)?,
+            None => clean.to_owned(),
+        };
+        Ok(Trial { x, wanted })
+    }
+}

@@ -1,0 +1,97 @@
+//! What the patch methods share: a window whose size depends on the noise.
+
+mod fit;
+mod size;
+
+use std::num::NonZeroUsize;
+
+use ndarray::{Array2, ArrayView2};
+use serde::Serialize;
+use tweedie_closed_form::{posterior, table_of};
+use tweedie_denoiser_trait::{Context, Dataset, Denoiser, Error, Key, Level, Result};
+use tweedie_kernels::{Softmax, Table, Windows};
+
+use self::size::{KEY, Sizes};
+pub use self::size::{PatchParams, PatchSize};
+
+/// A formula over square windows. Its fields are part of the key of its fitted sizes.
+pub trait PatchMethod: Serialize + Send + Sync {
+    /// What a config calls it.
+    const NAME: &str;
+    /// Whether a window has a centre pixel, and so an odd size.
+    const CENTRED: bool;
+
+    /// Whether a window must fit in the image.
+    fn stays_inside(&self) -> bool;
+
+    /// About how many times as slow as `ls` it is, on images of so many `pixels`.
+    fn cost_per_value(&self, pixels: usize) -> usize {
+        let _ = pixels;
+        1
+    }
+
+    /// The formula.
+    fn mean(
+        &self,
+        images: &Table,
+        x: ArrayView2<f32>,
+        posterior: Softmax,
+        windows: Windows,
+    ) -> Result<Array2<f32>, tweedie_kernels::Error>;
+}
+
+/// The denoiser of a [`PatchMethod`].
+pub struct Patches<M> {
+    method: M,
+    images: Table,
+    shape: [usize; 3],
+    sizes: Sizes,
+}
+
+impl<M: PatchMethod> Patches<M> {
+    /// With one size at every level.
+    pub fn of_size(method: M, dataset: &Dataset, size: usize) -> Result<Self> {
+        let size = check_size(&method, image_shape::<M>(dataset)?, size)?;
+        Self::with_sizes(method, dataset, Sizes::always(size))
+    }
+
+    /// With any sizes. `auto` fits them, or finds that done in the cache.
+    pub fn new(method: M, params: &PatchParams, context: &Context) -> Result<Self> {
+        let sizes = params.sizes(&method, context)?;
+        Self::with_sizes(method, context.dataset, sizes)
+    }
+
+    fn with_sizes(method: M, dataset: &Dataset, sizes: Sizes) -> Result<Self> {
+        Ok(Self { method, images: table_of(dataset)?, shape: image_shape::<M>(dataset)?, sizes })
+    }
+}
+
+impl<M: PatchMethod> Denoiser for Patches<M> {
+    fn denoise(&self, x: ArrayView2<f32>, level: Level, _: &[Key]) -> Result<Array2<f32>> {
+        let windows = Windows { shape: self.shape, size: self.sizes.at(level) };
+        self.method.mean(&self.images, x, posterior(level, 1.0), windows).map_err(Error::model)
+    }
+}
+
+fn image_shape<M: PatchMethod>(dataset: &Dataset) -> Result<[usize; 3]> {
+    dataset.shape().try_into().map_err(|_| {
+        let (name, width) = (M::NAME, dataset.width());
+        let cause = format!("{name} needs images, but this dataset holds points of {width} values");
+        Error::setting("model.name", cause)
+    })
+}
+
+fn check_size<M: PatchMethod>(method: &M, shape: [usize; 3], size: usize) -> Result<NonZeroUsize> {
+    let (name, [_, height, width]) = (M::NAME, shape);
+    let cause = match NonZeroUsize::new(size) {
+        None => "a window has at least one pixel".into(),
+        Some(_) if M::CENTRED && size.is_multiple_of(2) => {
+            format!("{name} centres a window on each pixel, so its size must be odd, not {size}")
+        }
+        Some(_) if method.stays_inside() && size > height.min(width) => {
+            format!("{name}'s windows must fit in the {height}x{width} image, and {size} does not")
+        }
+        Some(size) => return Ok(size),
+    };
+    Err(Error::setting(KEY, cause))
+}
