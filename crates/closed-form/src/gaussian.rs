@@ -1,4 +1,6 @@
-use faer::{Mat, MatRef};
+use faer::diag::DiagRef;
+use faer::linalg::matmul::matmul;
+use faer::{Accum, Mat, MatRef, Par};
 use ndarray::{Array1, Array2, ArrayView2};
 use tweedie_denoiser_trait::data::{AtPath, Shared};
 use tweedie_denoiser_trait::{Cache, Dataset, Error, Level, Result};
@@ -7,6 +9,10 @@ use crate::spectrum::Spectrum;
 
 /// Raise it when a cached Gaussian would be read or fitted differently.
 const FORMAT_VERSION: u32 = 1;
+/// The most values of axes that one task reads.
+const TASK_VALUES: usize = 1 << 19;
+const AXES_TOGETHER: usize = 32;
+const FEW_EXAMPLES: usize = 32;
 
 /// A normal distribution, held as its principal axes. Off them it has no variance.
 #[derive(Debug, Clone)]
@@ -70,6 +76,12 @@ impl Gaussian {
         MatRef::from_column_major_slice(axes, self.width, self.rank)
     }
 
+    /// Column `index` of [`Self::axes`], or nothing if there is none.
+    pub fn axis(&self, index: usize) -> &[f64] {
+        let axes = self.values[self.width + self.stored..].chunks(self.width);
+        axes.take(self.rank).nth(index).unwrap_or_default()
+    }
+
     /// Sees each row of `x` as `a·y + √v·ε`, with `y` drawn from this Gaussian.
     pub(crate) fn condition(&self, x: ArrayView2<f32>, level: Level) -> Result<Conditioned> {
         if x.ncols() != self.width {
@@ -83,11 +95,7 @@ impl Gaussian {
         // A column to an example.
         let offsets =
             Mat::from_fn(self.width, x.nrows(), |n, i| f64::from(x[[i, n]]) - a * mean[n]);
-        let mut along = self.axes().transpose() * &offsets;
-        for example in 0..x.nrows() {
-            along.col_as_slice_mut(example).iter_mut().zip(&gains).for_each(|(z, gain)| *z *= gain);
-        }
-        let moves = self.axes() * &along;
+        let moves = filter(self.axes(), &gains, &offsets);
 
         // (a²·Σ + v·I)⁻¹ takes an offset to (offset - a·move) / v.
         let log_density = |example| {
@@ -101,4 +109,30 @@ impl Gaussian {
             log_densities: (0..x.nrows()).map(log_density).collect(),
         })
     }
+}
+
+/// `axes·diag(gains)·axesᵀ·offsets`.
+fn filter(axes: MatRef<f64>, gains: &[f64], offsets: &Mat<f64>) -> Mat<f64> {
+    if offsets.ncols() > FEW_EXAMPLES {
+        return axes * (DiagRef::from_slice(gains) * (axes.transpose() * offsets));
+    }
+    if axes.nrows() * axes.ncols() > TASK_VALUES && axes.ncols() > 1 {
+        let (first, second) = axes.split_at_col(axes.ncols() / 2);
+        let (first_gains, second_gains) = gains.split_at(first.ncols());
+        let (first, second) = rayon::join(
+            || filter(first, first_gains, offsets),
+            || filter(second, second_gains, offsets),
+        );
+        return first + second;
+    }
+    // With few examples memory is the limit, so a few axes serve both products from the cache.
+    let mut moves = Mat::zeros(offsets.nrows(), offsets.ncols());
+    for (index, gains) in gains.chunks(AXES_TOGETHER).enumerate() {
+        let axes = axes.subcols(index * AXES_TOGETHER, gains.len());
+        let mut along = Mat::zeros(offsets.ncols(), gains.len());
+        matmul(&mut along, Accum::Replace, offsets.transpose(), axes, 1.0, Par::Seq);
+        let along = along * DiagRef::from_slice(gains);
+        matmul(&mut moves, Accum::Add, axes, along.transpose(), 1.0, Par::Seq);
+    }
+    moves
 }

@@ -11,6 +11,7 @@
 //! # Ok::<(), tweedie_denoiser_trait::Error>(())
 //! ```
 
+mod eigen;
 mod examples;
 mod gaussian;
 mod hnsw;
@@ -23,6 +24,7 @@ mod smoothed;
 mod spectrum;
 mod wiener;
 
+pub use eigen::add_lower;
 pub use examples::{posterior, table_of};
 pub use gaussian::Gaussian;
 pub use mixture::{Component, Components, Covariance, Mixture, MixtureParams};

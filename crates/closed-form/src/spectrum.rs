@@ -1,17 +1,17 @@
-//! The eigendecomposition of a covariance.
+//! The principal axes of a covariance.
 
-use faer::linalg::matmul::triangular::{BlockStructure, matmul};
-use faer::{Accum, Mat, MatRef, Side};
+use faer::{Mat, MatMut, MatRef};
 use sysinfo::System;
 use tweedie_denoiser_trait::data::{PIXEL_SCALE, Progress, Values};
 use tweedie_denoiser_trait::{Dataset, Error, Result};
+use tweedie_kernels::touched_zeros;
 
-use crate::table_of;
+use crate::{add_lower, eigen, table_of};
 
 /// Variances below this share of the largest are rounding, and their axes are dropped.
 const SMALLEST_SHARE: f64 = 1e-14;
-/// The matrix, its eigenvectors, and the three more that `faer` works in.
-const MATRICES: f64 = 5.0;
+/// The matrix, its eigenvectors, and the two more that `faer` works in.
+const MATRICES: f64 = 4.0;
 /// About how many values are turned into `f64` at once.
 const BLOCK_VALUES: usize = 1 << 22;
 
@@ -32,30 +32,27 @@ impl Spectrum {
         if count < width {
             return Self::of_few_examples(dataset);
         }
-        if let Some((mean, upper)) = table_of(dataset)?.covariance_of_bytes() {
-            let values = upper.as_slice().unwrap_or_default();
-            return Self::of_covariance(
-                mean.to_vec(),
-                MatRef::from_column_major_slice(values, width, width),
-            );
+        if let Some((mean, covariance)) = table_of(dataset)?.covariance_of_bytes() {
+            return Self::of_covariance(mean, covariance);
         }
-        let (mean, mut covariance) = (mean_of(dataset, 0..count), Mat::zeros(width, width));
+        let (mean, mut covariance) = (mean_of(dataset, 0..count), touched_zeros(width * width));
         let block = BLOCK_VALUES.div_ceil(width);
         for start in (0..count).step_by(block) {
             let part = deviations(dataset, &mean, start, block.min(count - start));
             add_square(&mut covariance, part.as_ref());
         }
-        Self::of_covariance(mean, covariance.as_ref())
+        Self::of_covariance(mean, covariance)
     }
 
-    /// Reads only the lower triangle, and drops what is not positive.
-    pub fn of_covariance(mean: Vec<f64>, covariance: MatRef<f64>) -> Result<Self> {
-        let eigen = (covariance.self_adjoint_eigen(Side::Lower))
+    /// Reads only the lower triangle, a column after another, and drops what is not positive.
+    pub fn of_covariance(mean: Vec<f64>, covariance: Vec<f64>) -> Result<Self> {
+        let side = covariance.len().isqrt();
+        let (values, vectors) = eigen::decompose(covariance, side)
             .map_err(|_| Error::model("the covariance's eigendecomposition did not converge"))?;
-        let mut variances = Vec::from_iter(eigen.S().column_vector().iter().rev().copied());
+        let mut variances = Vec::from_iter(values.column_vector().iter().rev().copied());
         let smallest = SMALLEST_SHARE * variances[0].max(0.0);
         variances.retain(|&variance| variance > smallest);
-        let axes = eigen.U().reverse_cols().subcols(0, variances.len()).to_owned();
+        let axes = vectors.reverse_cols().subcols(0, variances.len()).to_owned();
         Ok(Self { mean, variances, axes })
     }
 
@@ -63,9 +60,9 @@ impl Spectrum {
     fn of_few_examples(dataset: &Dataset) -> Result<Self> {
         let (mean, count) = (mean_of(dataset, 0..dataset.len()), dataset.len());
         let all = || deviations(dataset, &mean, 0, count);
-        let mut products = Mat::zeros(count, count);
+        let mut products = touched_zeros(count * count);
         add_square(&mut products, all().transpose());
-        let Self { variances, mut axes, .. } = Self::of_covariance(Vec::new(), products.as_ref())?;
+        let Self { variances, mut axes, .. } = Self::of_covariance(Vec::new(), products)?;
         for (axis, variance) in variances.iter().enumerate() {
             axes.col_as_slice_mut(axis).iter_mut().for_each(|value| *value /= variance.sqrt());
         }
@@ -141,8 +138,7 @@ fn deviations(dataset: &Dataset, mean: &[f64], start: usize, count: usize) -> Ma
 }
 
 /// Adds the lower triangle of `factor·factorᵀ`.
-fn add_square(total: &mut Mat<f64>, factor: MatRef<f64>) {
-    let (lower, whole) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
-    let threads = faer::get_global_parallelism();
-    matmul(total, lower, Accum::Add, factor, whole, factor.transpose(), whole, 1.0, threads);
+fn add_square(total: &mut [f64], factor: MatRef<f64>) {
+    let total = MatMut::from_column_major_slice_mut(total, factor.nrows(), factor.nrows());
+    add_lower(total, 1.0, factor, factor);
 }

@@ -3,7 +3,6 @@
 use std::array;
 
 use fearless_simd::prelude::*;
-use ndarray::{Array1, Array2};
 use rayon::prelude::*;
 
 use crate::Table;
@@ -11,20 +10,20 @@ use crate::arithmetic::{Arithmetic, with_arithmetic};
 use crate::panel::{DEPTH, Panel, VECTORS};
 use crate::product::{MOST_ROWS, rows_at_once};
 use crate::table::Values;
-use crate::vector::{Aligned, add_scaled};
+use crate::vector::{Aligned, add_scaled, touched_zeros};
 
 /// Panels that are summed in 32 bits before they are added to the result.
 const PANELS: usize = 8;
 
 impl Table {
     /// The mean row, and the covariance of the columns over `rows - 1`, or zeros for one row.
-    /// Only the entries `[m, n]` with `m <= n` are meaningful. `None` for a table of floats.
-    pub fn covariance_of_bytes(&self) -> Option<(Array1<f64>, Array2<f64>)> {
+    /// Only the entries `m·width + n` with `m <= n` are meaningful. `None` for a table of floats.
+    pub fn covariance_of_bytes(&self) -> Option<(Vec<f64>, Vec<f64>)> {
         let Values::Bytes(bytes) = self.values() else { return None };
         let (rows, width) = (self.rows(), self.width());
         let (outputs, per_word, lowered) = with_arithmetic!(self, arithmetic => sizes(arithmetic));
 
-        let mut products = vec![0.0; width * width];
+        let mut products = touched_zeros(width * width);
         let mut strips = Vec::from_iter(
             (0..width.div_ceil(outputs)).map(|_| Aligned::zeros(PANELS * DEPTH * outputs)),
         );
@@ -59,7 +58,7 @@ impl Table {
             }
         });
         let mean = sums.iter().map(|&sum| self.coding.decode(sum as f64 / rows as f64)).collect();
-        Some((mean, Array2::from_shape_vec((width, width), products).ok()?))
+        Some((mean, products))
     }
 }
 

@@ -34,6 +34,7 @@ mod sigmoid;
 mod softmax;
 mod sparse;
 mod summary;
+mod symmetric;
 mod table;
 mod vector;
 
@@ -41,7 +42,9 @@ pub use isa::Isa;
 pub use local::{Mask, Masks, Shifts, Windows};
 pub use sigmoid::sigmoid;
 pub use softmax::{Softmax, TOLERANCE};
+pub use symmetric::symmetric_product;
 pub use table::{Coding, MAX_MAGNITUDE, Table};
+pub use vector::touched_zeros;
 
 /// Input that the kernels cannot work on.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]

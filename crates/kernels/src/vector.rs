@@ -4,6 +4,7 @@ use std::ops::{AddAssign, Deref, DerefMut, Mul};
 
 use bytemuck::{Pod, Zeroable};
 use fearless_simd::prelude::*;
+use rayon::prelude::*;
 
 /// The bytes of a cache line, and of the widest vector.
 pub const LINE: usize = 64;
@@ -37,6 +38,12 @@ impl DerefMut for Aligned {
     fn deref_mut(&mut self) -> &mut [f32] {
         bytemuck::cast_slice_mut(&mut self.0)
     }
+}
+
+/// Zeros for totals. Fresh pages that are read before they are written fault twice, and the
+/// second fault stops every core.
+pub fn touched_zeros<T: Clone + Default + Send>(len: usize) -> Vec<T> {
+    rayon::iter::repeat_n(T::default(), len).collect()
 }
 
 /// The largest absolute value among a whole number of vectors.

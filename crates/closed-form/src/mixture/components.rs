@@ -176,6 +176,7 @@ impl Component {
                 "it must be symmetric, with no negative variance in any direction",
             );
         }
-        Ok(Gaussian::of_spectrum(&Spectrum::of_covariance(self.mean.clone(), matrix.as_ref())?))
+        let entries = matrix.col_iter().flat_map(|column| column.iter().copied()).collect();
+        Ok(Gaussian::of_spectrum(&Spectrum::of_covariance(self.mean.clone(), entries)?))
     }
 }

@@ -4,19 +4,20 @@
 //! A [`Sweep`](sweep::Sweep) adds up per-value scores in its own way and hands the sums to a
 //! [`Tally`](tally::Tally). `docs/architecture.md` walks through the method.
 
-mod chain;
-mod masks;
+mod mask;
+mod masked;
 mod patches;
 mod precision;
 mod slider;
 mod sweep;
 mod tally;
 mod tile;
+mod tree;
 mod weight;
 mod windows;
 
-pub use chain::Mask;
-pub use masks::Masks;
+pub use mask::Mask;
+pub use masked::Masks;
 pub use windows::{Shifts, Windows};
 
 /// Vectors that are worked on together, to share their loads, tests and horizontal sums.

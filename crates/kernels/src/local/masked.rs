@@ -6,12 +6,12 @@ use std::slice;
 use fearless_simd::prelude::*;
 use ndarray::{Array2, ArrayView2};
 
-use super::chain::{Chain, Mask, Start};
 use super::precision::{Coefficients, Double, Scorer, Sum, Terms};
 use super::sweep::{Layout, Scratch, Sweep, task_rows, with_precision};
 use super::tally::{Counter, Tally};
 use super::tile::Tile;
-use super::{Pack, VECTORS, pack};
+use super::tree::{EVERYTHING, NOTHING, Tree};
+use super::{Mask, Pack, VECTORS, pack};
 use crate::{Error, Softmax, Table};
 
 /// Columns that are weighed between flushes.
@@ -26,7 +26,7 @@ pub struct Masks {
 
 #[derive(Debug)]
 enum Kind {
-    Sets(Chain),
+    Sets(Tree),
     Factors(Array2<f64>),
 }
 
@@ -39,7 +39,7 @@ impl Masks {
         if let Some(mask) = masks.iter().find(|mask| mask.width() != masks.len()) {
             return Err(Error::Width { expected: masks.len(), found: mask.width() });
         }
-        Ok(Self { width: masks.len(), kind: Kind::Sets(Chain::through(masks, plane.get())) })
+        Ok(Self { width: masks.len(), kind: Kind::Sets(Tree::spanning(masks, plane.get())) })
     }
 
     /// Column `m` is scored on each column `n`, times `factors[[m, n]]`.
@@ -72,7 +72,7 @@ impl Table {
             return Err(Error::Width { expected: self.width(), found: masks.width });
         }
         let terms = match &masks.kind {
-            Kind::Sets(chain) => Some(Terms { pixels: chain.largest.max(1), channels: 1 }),
+            Kind::Sets(tree) => Some(Terms { pixels: tree.largest.max(1), channels: 1 }),
             Kind::Factors(_) => None,
         };
         let columns = Vec::from_iter(0..self.width());
@@ -99,9 +99,9 @@ impl Sweep for Masks {
     ) {
         let pending = &mut scratch.pending;
         match (&self.kind, scorer) {
-            (Kind::Sets(chain), _) => with_precision!(scorer, scratch, |coefficients, scores| {
+            (Kind::Sets(tree), _) => with_precision!(scorer, scratch, |coefficients, scores| {
                 let total = score(tile, coefficients, scores);
-                follow(chain, tile, scores, total, tally.counter(tile, COLUMNS_AT_ONCE, pending));
+                follow(tree, tile, scores, total, tally.counter(tile, COLUMNS_AT_ONCE, pending));
             }),
             (Kind::Factors(factors), Scorer::Double(coefficients)) => {
                 score(tile, coefficients, &mut scratch.double);
@@ -135,21 +135,20 @@ fn score<S: Simd, V: Sum<S>>(
 
 #[inline(always)]
 fn follow<S: Simd, V: Sum<S>>(
-    chain: &Chain,
+    tree: &Tree,
     tile: &Tile<S>,
-    scores: &[Pack<V>],
+    scratch: &mut Vec<Pack<V>>,
     total: Pack<V>,
     mut counter: Counter<S, V>,
 ) {
-    let nothing = [V::splat(tile.simd, 0.0); VECTORS];
-    let (mut sums, mut changes) = (nothing, &chain.changes[..]);
-    for links in chain.links.chunks(COLUMNS_AT_ONCE) {
+    let width = tile.values.len();
+    scratch.resize(width + tree.slots, total);
+    let (scores, slots) = scratch.split_at_mut(width);
+    (slots[NOTHING], slots[EVERYTHING]) = ([V::splat(tile.simd, 0.0); VECTORS], total);
+    let mut changes = &tree.changes[..];
+    for links in tree.links.chunks(COLUMNS_AT_ONCE) {
         for link in links {
-            match link.start {
-                Start::Previous => {}
-                Start::Nothing => sums = nothing,
-                Start::Everything => sums = total,
-            }
+            let mut sums = slots[link.from];
             let (own, later) = changes.split_at(link.added + link.removed);
             for &column in &own[..link.added] {
                 sums = pack!(v => sums[v] + scores[column as usize][v]);
@@ -157,7 +156,7 @@ fn follow<S: Simd, V: Sum<S>>(
             for &column in &own[link.added..] {
                 sums = pack!(v => sums[v] - scores[column as usize][v]);
             }
-            changes = later;
+            (changes, slots[link.to]) = (later, sums);
             let value = slice::from_ref(&tile.values[link.column]);
             counter.weigh(link.column, sums, value);
         }
