@@ -78,18 +78,23 @@ fn reduce(lower: &mut [f64], side: usize) -> Tridiagonal {
         let (owed, rest) = (2 * (column % PANEL), side - column - 1);
         let (done, trailing) = lower.split_at_mut((column + 1) * side);
         let current = &mut done[column * side + column..];
-        subtract(current, left.get(column.., ..owed), right.get(column, ..owed).transpose());
+        let behind = product(left.get(column.., ..owed), right.get(column, ..owed).transpose());
+current.iter_mut().zip(behind.iter()).for_each(|(entry, behind)| *entry -= behind);
         diagonal[column] = current[0];
         let [_, head, tail @ ..] = current else { break };
         let tau = reflect::make_householder_in_place(head, ColMut::from_slice_mut(tail)).tau;
         below[column] = std::mem::replace(head, 1.0);
         taus.push(tau);
 
-        let mut w = symmetric_product(&trailing[column + 1..], side, &current[1..]);
-        let (v, mut overlaps) = (ColRef::from_slice(&current[1..]), vec![0.0; owed]);
-        subtract(&mut overlaps, right.get(column + 1.., ..owed).transpose(), v);
-        subtract(&mut w, left.get(column + 1.., ..owed), (-ColRef::from_slice(&overlaps)).as_ref());
-        let w = ColRef::from_slice(&w) / tau;
+        let v = ColRef::from_slice(&current[1..]);
+        let (stale, behind) = rayon::join(
+            || symmetric_product(&trailing[column + 1..], side, &current[1..]),
+            || {
+                let overlaps = product(right.get(column + 1.., ..owed).transpose(), v);
+                product(left.get(column + 1.., ..owed), overlaps.as_ref())
+            },
+        );
+        let w = (ColRef::from_slice(&stale) - behind) / tau;
         let w = &w - v * (w.transpose() * v / (2.0 * tau));
         for (pairs, [first, second]) in
             [(&mut left, [v, w.as_ref()]), (&mut right, [w.as_ref(), v])]
@@ -108,9 +113,11 @@ fn reduce(lower: &mut [f64], side: usize) -> Tridiagonal {
     Tridiagonal { diagonal, below, taus }
 }
 
-/// `target -= matrix·vector`.
-fn subtract(target: &mut [f64], matrix: MatRef<f64>, vector: ColRef<f64>) {
-    matmul(ColMut::from_slice_mut(target), Accum::Add, matrix, vector, -1.0, Par::Seq);
+/// On one thread, since it is too small to share.
+fn product(matrix: MatRef<f64>, vector: ColRef<f64>) -> Col<f64> {
+    let mut product = Col::zeros(matrix.nrows());
+    matmul(&mut product, Accum::Replace, matrix, vector, 1.0, Par::Seq);
+    product
 }
 
 /// Adds the lower triangle of `factor·left·rightᵀ` to `target`.

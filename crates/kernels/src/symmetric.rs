@@ -9,6 +9,7 @@ use crate::vector::add_scaled;
 const TOGETHER: usize = 8;
 /// The fewest entries that are worth waking another thread for.
 const TASK_ENTRIES: usize = 1 << 16;
+const MOST_TASKS: usize = 16;
 
 /// `A·vector`, where `A[row, column]` is `lower[column·stride + row]` for `row >= column`.
 ///
@@ -16,7 +17,7 @@ const TASK_ENTRIES: usize = 1 << 16;
 /// If `lower` is too short for that.
 pub fn symmetric_product(lower: &[f64], stride: usize, vector: &[f64]) -> Vec<f64> {
     let side = vector.len();
-    let tasks = (side * side / 2 / TASK_ENTRIES).clamp(1, rayon::current_num_threads());
+    let tasks = (side * side / 2 / TASK_ENTRIES).clamp(1, MOST_TASKS);
     // Columns shorten, so equal shares of the triangle end at these.
     let edge = |task| side - (side as f64 * (1.0 - task as f64 / tasks as f64).sqrt()) as usize;
     let share = |task| {
