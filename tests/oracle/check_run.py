@@ -1,34 +1,42 @@
-"""Checks a run that was made with save_trajectory, and prints the verdict as one line of JSON.
+"""Checks a run that was made with save_trajectory, and prints the verdict as one line of JSON."""
 
-check_run.py RUN_FOLDER DATASET.npy METHOD [name=value ...]
-"""
-
+import argparse
 import json
-import sys
 from pathlib import Path
 
 import numpy as np
 import reference
 import torch
 
-ORACLE_ROWS = 32
 
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("method", choices=reference.METHODS)
+    parser.add_argument("params", nargs="*", help="name=value")
+    parser.add_argument("--data", required=True)
+    parser.add_argument("--subset", type=int)
+    parser.add_argument("--rows", type=int, default=32, help="the samples to check at every step")
+    parser.add_argument("--alike", action="store_true", help="also compare the samples with the baseline's")
+    args = parser.parse_args()
 
-def main(folder: Path, data: str, method: str, words: list[str]) -> None:
-    params = {name: json.loads(value) for name, value in (word.split("=") for word in words)}
-    noisy, predicted = (torch.from_numpy(np.load(folder / f"{name}.npy")) for name in ("x_t", "x0_pred"))
-    levels = json.loads((folder / "levels.json").read_text())
-    images = reference.load_images(data).double() / 127.5 - 1
+    method, params = reference.METHODS[args.method], reference.parse_params(args.params)
+    noisy, predicted = (torch.from_numpy(np.load(args.folder / f"{name}.npy")) for name in ("x_t", "x0_pred"))
+    levels = json.loads((args.folder / "levels.json").read_text())
+    images = reference.load_images(args.data)[: args.subset].double() / 127.5 - 1
 
-    oracle = reference.METHODS[method](images, **params)
+    oracle = method(images, **params)
     errors = [
-        (oracle(x[:ORACLE_ROWS].double(), *reference.level(level["timestep"])) - x0[:ORACLE_ROWS]).abs().max()
+        (oracle(x[: args.rows].double(), *reference.level(level["timestep"])) - x0[: args.rows]).abs().max()
         for x, x0, level in zip(noisy, predicted, levels)
     ]
-    samples = reference.ddim(reference.METHODS[method](images.float(), **params), noisy[0], len(levels))
-    alike = (samples - predicted[-1]).flatten(1).abs().amax(1) < 1 / 127.5
-    print(json.dumps({"largest_error": max(errors).item(), "share_alike": alike.float().mean().item()}))
+    verdict = {"largest_error": max(errors).item()}
+    if args.alike:
+        samples = reference.ddim(method(images.float(), **params), noisy[0], len(levels))
+        alike = (samples - predicted[-1]).flatten(1).abs().amax(1) < 1 / 127.5
+        verdict["share_alike"] = alike.float().mean().item()
+    print(json.dumps(verdict))
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2], sys.argv[3], sys.argv[4:])
+    main()

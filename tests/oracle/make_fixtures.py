@@ -1,5 +1,6 @@
 """Writes the fixtures that the Rust tests compare with. Run it through `cargo xtask fixtures`."""
 
+import gzip
 import json
 import pickle
 import sys
@@ -13,12 +14,42 @@ from diffusers import DDIMScheduler, DDPMScheduler, EDMEulerScheduler
 from PIL import Image
 
 SHIPPED = Path(__file__).parents[2] / "crates/data/assets/fashion-images-idx3-ubyte.gz"
+LABELS = SHIPPED.with_name("fashion-labels-idx1-ubyte.gz")
 TIMESTEPS = [0, 20, 150, 300, 500, 700, 999]
-MODELS: list[tuple[str, dict[str, Any]]] = [
+Models = list[tuple[str, dict[str, Any]]]
+ANY_DATA: Models = [
     ("optimal", {}),
     ("optimal", {"temperature": 3.0}),
     ("scfdm", {"num_neighbors": 20, "num_noise": 3}),
+    ("nearest_dataset", {}),
+    ("wiener", {}),
 ]
+IMAGES: Models = [
+    ("pca_locality", {"softmax_block": None}),
+    ("pca_locality", {"softmax_block": 70, "mask_threshold": 0.1, "temperature": 2.0}),
+    ("pca_locality", {"softmax_block": None, "mask_threshold": 0}),
+    *(("ls", {"patch_size": size}) for size in (1, 3, 9)),
+    *(("els", {"patch_size": size}) for size in (1, 3, 7)),
+    *(("els", {"patch_size": size, "boundary": "circular"}) for size in (3, 5)),
+    *(("pspc_square", {"patch_size": size}) for size in (1, 2, 5)),
+]
+GIVEN = [
+    {"weight": 3, "mean": [1, -1], "covariance": [[2, 1], [1, 1]]},
+    {"mean": [-2, 0], "covariance": [0.5, 0]},
+    {"mean": [0, 3], "covariance": 0.1},
+]
+MODELS: dict[str, Models] = {
+    "grey": [*ANY_DATA, *IMAGES, ("gaussian_mixture", {"components": 1, "rank": 9})],
+    "colour": [*ANY_DATA, *IMAGES, ("gaussian_mixture", {"components": 1})],
+    "few": [("wiener", {}), ("pca_locality", {"softmax_block": None})],
+    "points": [*ANY_DATA, ("gaussian_mixture", {"components": GIVEN})],
+    "fashion": [
+        *ANY_DATA,
+        ("gaussian_mixture", {"components": "classes", "rank": 40}),
+        ("pca_locality", {"softmax_block": 512, "mask_threshold": 0.005}),
+        ("ls", {"patch_size": 15}),
+    ],
+}
 
 
 def write_json(path: Path, value: Any) -> None:
@@ -32,24 +63,32 @@ def with_near_duplicates(rng: np.random.Generator, count: int, shape: tuple[int,
     return torch.from_numpy(images.astype(np.uint8))
 
 
+def oracle(y: torch.Tensor, method: str, params: dict[str, Any]) -> Any:
+    """The oracle's mixture takes a label for each image."""
+    if params.get("components") == 1:
+        params = {**params, "components": [0] * len(y)}
+    if params.get("components") == "classes":
+        params = {**params, "components": list(gzip.decompress(LABELS.read_bytes())[8:])}
+    return reference.METHODS[method](y, **params)
+
+
 def closed_forms(folder: Path) -> None:
     """For each dataset: inputs as [timestep, row, ...], and outputs as [model, timestep, row, ...]."""
     rng = np.random.default_rng(0)
     datasets = {
         "grey": with_near_duplicates(rng, 400, (1, 8, 8)),
         "colour": with_near_duplicates(rng, 300, (3, 5, 7)),
+        "few": with_near_duplicates(rng, 30, (3, 5, 7)),
         "points": 2 * torch.randn(500, 2),
         "fashion": reference.load_images(str(SHIPPED)),
     }
     for name, stored in datasets.items():
         y = stored.double() / 127.5 - 1 if stored.dtype == torch.uint8 else stored.double()
-        clean = y[[0, -1]]
+        clean = torch.stack([y[0], y[-2:].mean(0)])
         levels = [reference.level(timestep) for timestep in TIMESTEPS]
         inputs = [(a * clean + v**0.5 * torch.randn_like(clean)).float() for a, v in levels]
-        outputs = [
-            [reference.METHODS[method](y, **params)(x.double(), *level) for x, level in zip(inputs, levels)]
-            for method, params in MODELS
-        ]
+        oracles = [oracle(y, method, params) for method, params in MODELS[name]]
+        outputs = [[denoise(x.double(), *level) for x, level in zip(inputs, levels)] for denoise in oracles]
         if name != "fashion":
             np.save(folder / f"{name}.npy", stored)
         np.save(folder / f"{name}_x.npy", np.array(inputs))

@@ -9,6 +9,7 @@ fn many_steps_find_the_clusters_and_one_shot_does_not() {
     let rows = json(run.join("clusters.json"));
     let near = |row: &str| rows[row]["share_near_centre"].as_f64().unwrap();
     assert!(near("ancestral") > 0.96 && near("optimal") > 0.96 && near("scfdm") > 0.96, "{rows:#}");
+    assert!((near("ideal") - near("real data")).abs() < 0.015, "{rows:#}");
     assert!(near("one_shot") < 0.4, "{rows:#}");
     assert!(
         (near("real data") - 0.983).abs() < 0.01 && (near("pure noise") - 0.11).abs() < 0.02,

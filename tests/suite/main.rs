@@ -2,6 +2,7 @@
 
 mod configs;
 mod datasets;
+mod denoisers;
 mod diffusers;
 mod lesson;
 mod networks;

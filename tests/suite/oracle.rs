@@ -14,7 +14,9 @@ fn matches_the_oracle(name: &str) {
     let cases = json(fixture("oracle/cases.json"));
     let [inputs, outputs] =
         ["x", "x0"].map(|kind| floats(fixture(&format!("oracle/{name}_{kind}.npy"))));
-    for (model, outputs) in cases["models"].as_array().unwrap().iter().zip(outputs.outer_iter()) {
+    for (model, outputs) in
+        cases["models"][name].as_array().unwrap().iter().zip(outputs.outer_iter())
+    {
         let model = format!("model.name={} model.params={}", model[0], model[1]);
         for (index, timestep) in cases["timesteps"].as_array().unwrap().iter().enumerate() {
             sandbox.write_npy("x.npy", &inputs.index_axis(Axis(0), index));
@@ -36,6 +38,11 @@ fn grey_images_with_near_duplicates() {
 #[test]
 fn colour_images_that_are_not_square() {
     matches_the_oracle("colour");
+}
+
+#[test]
+fn fewer_images_than_pixels() {
+    matches_the_oracle("few");
 }
 
 #[test]

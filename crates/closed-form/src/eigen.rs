@@ -79,7 +79,7 @@ fn reduce(lower: &mut [f64], side: usize) -> Tridiagonal {
         let (done, trailing) = lower.split_at_mut((column + 1) * side);
         let current = &mut done[column * side + column..];
         let behind = product(left.get(column.., ..owed), right.get(column, ..owed).transpose());
-current.iter_mut().zip(behind.iter()).for_each(|(entry, behind)| *entry -= behind);
+        current.iter_mut().zip(behind.iter()).for_each(|(entry, behind)| *entry -= behind);
         diagonal[column] = current[0];
         let [_, head, tail @ ..] = current else { break };
         let tau = reflect::make_householder_in_place(head, ColMut::from_slice_mut(tail)).tau;
@@ -140,4 +140,24 @@ pub fn add_lower<T: faer::traits::ComplexField>(
         factor,
         threads,
     );
+}
+
+#[test]
+fn it_gives_orthonormal_vectors_that_rebuild_the_matrix() {
+    for (side, rank) in [(1, 1), (2, 2), (3, 0), (32, 32), (33, 5), (130, 130), (600, 450)] {
+        // Every seventh row is zero, as for a pixel that never changes.
+        let entry = |row: usize, column: usize| {
+            ((row * row + 3) as f64 * (column as f64 + 1.5).sqrt()).sin() * f64::from(row % 7 != 6)
+        };
+        let factor = Mat::from_fn(side, rank, entry);
+        let matrix = &factor * factor.transpose();
+        let lower = (0..side * side)
+            .map(|n| if n % side < n / side { f64::NAN } else { matrix[(n % side, n / side)] });
+        let (values, vectors) = decompose(lower.collect(), side).unwrap();
+        assert!((&vectors * &values * vectors.transpose() - &matrix).norm_max() < 1e-10, "{side}");
+        assert!(
+            (vectors.transpose() * &vectors - Mat::<f64>::identity(side, side)).norm_max() < 1e-12,
+            "{side}"
+        );
+    }
 }

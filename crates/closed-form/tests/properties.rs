@@ -1,8 +1,9 @@
-//! What `optimal` and `scfdm` promise on any dataset.
+//! What the whole-image denoisers promise on any dataset.
 
 use ndarray::{Array2, Axis, concatenate};
 use proptest::collection::vec;
 use proptest::prelude::*;
+use proptest::sample::Select;
 use serde_json::{Value, json};
 use tweedie_denoiser_trait::{Cache, Context, Dataset, Denoiser, Key, Level, Registry};
 use tweedie_schedule::{Sampler, Schedule, Spacing, Trajectory, add_noise, initial_noise};
@@ -74,7 +75,12 @@ fn cases(most_examples: usize) -> impl Strategy<Value = Case> {
     )
 }
 
-fn models() -> impl Strategy<Value = (&'static str, Value)> {
+fn fitted() -> Select<(&'static str, Value)> {
+    let names = ["nearest_dataset", "wiener", "gaussian_mixture"];
+    prop::sample::select(Vec::from(names.map(|name| (name, json!({})))))
+}
+
+fn models() -> Select<(&'static str, Value)> {
     prop::sample::select(vec![
         ("optimal", json!({})),
         ("optimal", json!({"num_neighbors": 7, "temperature": 2})),
@@ -151,7 +157,31 @@ proptest! {
     }
 
     #[test]
-    fn one_example_comes_back_from_every_sampler(case in cases(1), (name, params) in models(), steps in 1..14_usize) {
+    fn fixed_noise_ignores_the_call_and_fresh_noise_does_not(case in cases(50), call in 1..100_u64) {
+        prop_assume!(case.dataset().len() > 1);
+        let case = Case { level: Level::from_sigma(1.0).unwrap(), ..case };
+        let later = Vec::from_iter(case.keys.iter().map(|key| key.at_call(call)));
+        for noise in ["fixed", "fresh"] {
+            let scfdm = build("scfdm", &json!({"smoothing_std": 0.5, "inner": "wiener", "noise": noise}), &case.dataset());
+            let [first, later] = [&case.keys, &later].map(|keys| scfdm.denoise(case.noisy().view(), case.level, keys).unwrap());
+            prop_assert_eq!(first == later, noise == "fixed");
+        }
+    }
+
+    #[test]
+    fn a_mixture_of_one_is_wiener(case in cases(60)) {
+        prop_assert_eq!(case.denoise("gaussian_mixture", &json!({"components": 1})), case.denoise("wiener", &json!({})));
+    }
+
+    #[test]
+    fn a_mixture_with_a_component_for_each_example_is_optimal(case in cases(12)) {
+        let labelled = case.dataset().with_labels((0..case.dataset().len() as u32).collect()).unwrap();
+        let found = build("gaussian_mixture", &json!({}), &labelled).denoise(case.noisy().view(), case.level, &case.keys);
+        assert!(close(&found.unwrap(), &case.denoise("optimal", &json!({}))));
+    }
+
+    #[test]
+    fn one_example_comes_back_from_every_sampler(case in cases(1), (name, params) in models().prop_union(fitted()), steps in 1..14_usize) {
         let (dataset, schedule) = (case.dataset(), Schedule::default());
         let denoiser = build(name, &params, &dataset);
         for sampler in [Sampler::Ddim, Sampler::Ddpm, Sampler::Heun, Sampler::OneShot] {

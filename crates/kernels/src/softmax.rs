@@ -202,7 +202,7 @@ impl Table {
         queries.div_ceil(blocks.max(1)).max(1)
     }
 
-    pub(crate) fn decode(&self, mean: &[f64], mut output: ArrayViewMut1<f32>) {
+    fn decode(&self, mean: &[f64], mut output: ArrayViewMut1<f32>) {
         for ((output, mean), &(low, high)) in output.iter_mut().zip(mean).zip(&self.summary.ranges)
         {
             *output = self.coding.decode(mean.clamp(low, high)) as f32;

@@ -1,11 +1,9 @@
-//! The tables for the closed forms.
-
-use std::path::Path;
-use std::process::Command;
+//! The tables for `optimal` and `scfdm`.
 
 use anyhow::{Result, ensure};
 
-use super::harness::{Harness, SAMPLING_TIME, TOLERANCE, figure, heading, json_of, label};
+use super::harness::{Harness, SAMPLING_TIME, figure, heading, json_of, label};
+use super::work::Work;
 use crate::python::{Python, TORCH};
 
 /// Sampling is chaotic, so now and then a rounding sends a sample to another training image.
@@ -14,63 +12,13 @@ const LEAST_SHARE_ALIKE: f64 = 0.85;
 const AVX2: [(&str, &str); 3] =
     [("TWEEDIE_ISA", "avx2"), ("ATEN_CPU_CAPABILITY", "avx2"), ("MKL_ENABLE_INSTRUCTIONS", "AVX2")];
 
-struct Work {
-    model: &'static str,
-    params: &'static [&'static str],
-    samples: usize,
-}
-
-const WORK: [Work; 3] = [
-    Work { model: "optimal", params: &[], samples: 8 },
-    Work { model: "optimal", params: &[], samples: 256 },
-    Work {
-        model: "scfdm",
-        params: &["num_neighbors=200", "num_noise=10", "smoothing_std=0.1"],
-        samples: 8,
-    },
-];
-
-impl Work {
-    fn tweedie(&self, harness: &Harness, dataset: &str) -> Command {
-        let mut command = harness.tweedie("run", dataset);
-        command.args([
-            format!("model.name={}", self.model),
-            format!("sampling.num_samples={}", self.samples),
-        ]);
-        command.args(self.params.iter().map(|param| format!("model.params.{param}")));
-        command.arg("metrics.output.save_intermediate_images=false");
-        command
-    }
-
-    /// The largest error against the oracle, and the share of samples that equal the baseline's.
-    fn check(
-        &self,
-        harness: &Harness,
-        python: &Python,
-        dataset: &str,
-        data: &Path,
-    ) -> Result<[f64; 2]> {
-        // The two sides draw different perturbations, so they can agree only without them.
-        let unsmoothed = (self.model == "scfdm").then_some("smoothing_std=0");
-        let mut command = self.tweedie(harness, dataset);
-        command.args(unsmoothed.map(|param| format!("model.params.{param}")));
-        let run = harness.run(command.arg("metrics.output.save_trajectory=true"))?;
-        let mut script = python.script("check_run.py");
-        let verdict = json_of(
-            script.args([&run.folder, data]).arg(self.model).args(self.params).args(unsmoothed),
-        )?;
-        let (error, alike) = (figure(&verdict, "largest_error")?, figure(&verdict, "share_alike")?);
-        ensure!(
-            error < TOLERANCE && alike >= LEAST_SHARE_ALIKE,
-            "{} disagrees with PyTorch: {verdict}",
-            self.model
-        );
-        Ok([error, alike])
-    }
-}
+const SMOOTHING: [&str; 3] = ["num_neighbors=200", "num_noise=10", "smoothing_std=0.1"];
+/// Each model, its params, and the number of samples.
+const ROWS: [(&str, &[&str], usize); 3] =
+    [("optimal", &[], 8), ("optimal", &[], 256), ("scfdm", &SMOOTHING, 8)];
 
 pub fn sampling(harness: &Harness, datasets: &[String]) -> Result<()> {
-    let python = Python::with(&[TORCH, "numpy"])?;
+    let python = &Python::with(&[TORCH, "numpy"])?;
     heading(&[
         "data",
         "model",
@@ -83,24 +31,21 @@ pub fn sampling(harness: &Harness, datasets: &[String]) -> Result<()> {
         "same samples",
     ]);
     for dataset in datasets {
-        let data = harness.export(dataset)?;
-        for work in &WORK {
-            let [error, alike] = work.check(harness, &python, dataset, &data)?;
+        let data = &harness.export(dataset)?;
+        for (model, params, samples) in ROWS {
+            let work =
+                Work { harness, python, dataset, data, images: None, model, params, samples };
+            // The two sides draw different perturbations, so they can agree only without them.
+            let unsmoothed = Work { params: &params[..params.len().min(2)], ..work };
+            let verdict = unsmoothed.check(&["--alike"])?;
+            let (error, alike) =
+                (figure(&verdict, "largest_error")?, figure(&verdict, "share_alike")?);
+            ensure!(alike >= LEAST_SHARE_ALIKE, "{model} disagrees with PyTorch: {verdict}");
             let race = |environment: &[(&str, &str)]| {
                 harness.medians(|| {
-                    let mut baseline = python.script("reference.py");
-                    baseline
-                        .args(["sample", work.model])
-                        .args(work.params)
-                        .arg("--data")
-                        .arg(&data);
-                    baseline.arg(format!("--samples={}", work.samples)).envs(environment.to_vec());
-                    let ours =
-                        harness.run(work.tweedie(harness, dataset).envs(environment.to_vec()))?;
-                    Ok([
-                        figure(&json_of(&mut baseline)?, SAMPLING_TIME)?,
-                        figure(&ours.metrics, SAMPLING_TIME)?,
-                    ])
+                    let ours = harness.run(work.tweedie().envs(environment.to_vec()))?;
+                    let theirs = json_of(work.pytorch().envs(environment.to_vec()))?;
+                    Ok([figure(&theirs, SAMPLING_TIME)?, figure(&ours.metrics, SAMPLING_TIME)?])
                 })
             };
             let [theirs, ours] = race(&[])?;
@@ -109,7 +54,7 @@ pub fn sampling(harness: &Harness, datasets: &[String]) -> Result<()> {
             } else {
                 "-".into()
             };
-            let (name, Work { model, samples, .. }, ratio) = (label(dataset), work, theirs / ours);
+            let (name, ratio) = (label(dataset), theirs / ours);
             println!(
                 "| {name} | {model} | {samples} | {theirs:.2} s | {ours:.3} s | {ratio:.1}x | {avx2} | {error:.0e} | {:.0}% |",
                 100.0 * alike

@@ -2,7 +2,9 @@
 
 mod closed_form;
 mod harness;
+mod local;
 mod networks;
+mod work;
 
 use anyhow::Result;
 use clap::ValueEnum;
@@ -25,8 +27,12 @@ pub struct Options {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Suite {
-    /// Closed forms against PyTorch
+    /// optimal and scfdm against PyTorch
     Sampling,
+    /// The patch methods and pca_locality against PyTorch, which takes ten minutes a repeat
+    Local,
+    /// Fitting and sampling wiener against PyTorch
+    Wiener,
     /// The whole command's time and memory
     Command,
     /// The kernels against the machine's memory and arithmetic
@@ -45,6 +51,8 @@ pub fn run(options: &Options) -> Result<()> {
     for suite in &options.suites {
         match suite {
             Suite::Sampling => closed_form::sampling(&harness()?, &options.datasets)?,
+            Suite::Local => local::sampling(&harness()?, &options.datasets)?,
+            Suite::Wiener => local::wiener(&harness()?, &options.datasets)?,
             Suite::Command => closed_form::whole_command(&harness()?, &options.datasets)?,
             Suite::Hnsw => closed_form::hnsw(&harness()?, &options.datasets)?,
             Suite::Lesson => networks::lesson(repeats)?,

@@ -76,7 +76,8 @@ impl Table {
             Kind::Factors(_) => None,
         };
         let columns = Vec::from_iter(0..self.width());
-        let layout = Layout { slots: columns.clone(), slope_columns: columns, terms };
+        let layout =
+            Layout { slots: columns.clone(), slope_columns: columns, terms, mixes_columns: false };
         let block = block.unwrap_or(NonZeroUsize::MAX);
         let tasks = self.rows().div_ceil(task_rows(masks).min(block.get()));
         self.local_means(queries, softmax, &layout, tasks, |group| group.tally_blocks(masks, block))

@@ -72,6 +72,8 @@ pub struct Layout {
     pub slope_columns: Vec<usize>,
     /// `None` if only `f64` will do.
     pub terms: Option<Terms>,
+    /// Whether a column's mean can take values from other columns, and so leave its own range.
+    pub mixes_columns: bool,
 }
 
 /// A few queries that share each tile.
@@ -115,8 +117,13 @@ impl Table {
             let tallies = work(&Group { table: self, slots, span, scorers });
             for (tally, output) in tallies.iter().zip(means.rows_mut()) {
                 let by_slot = tally.means();
-                let mean = slots.iter().map(|&slot| by_slot[slot] + f64::from(span.middle));
-                self.decode(&Vec::from_iter(mean), output);
+                for ((output, &slot), &own) in
+                    output.into_iter().zip(slots).zip(&self.summary.ranges)
+                {
+                    let (low, high) = if layout.mixes_columns { span.range } else { own };
+                    let mean = (by_slot[slot] + f64::from(span.middle)).clamp(low, high);
+                    *output = self.coding.decode(mean) as f32;
+                }
             }
         });
         Ok(means)

@@ -19,6 +19,7 @@ pub const MOST_ROWS: usize = VECTORS * 16;
 /// the numbers that must be held.
 #[derive(Clone, Copy)]
 pub struct Span {
+    pub range: (f64, f64),
     pub middle: f32,
     pub reach: f64,
 }
@@ -28,7 +29,11 @@ impl Span {
         let widen = |(low, high): (f64, f64), &(a, b): &(f64, f64)| (low.min(a), high.max(b));
         let (low, high) = table.summary.ranges.iter().fold((f64::MAX, f64::MIN), widen);
         let middle = low.midpoint(high) as f32;
-        Self { middle, reach: (high - f64::from(middle)).max(f64::from(middle) - low) }
+        Self {
+            range: (low, high),
+            middle,
+            reach: (high - f64::from(middle)).max(f64::from(middle) - low),
+        }
     }
 }
 

@@ -53,7 +53,8 @@ impl Table {
         let [rows, columns] = [height, width].map(|len| shifts.along(len, windows.size.get() / 2));
         let sweep = Centres { shape: windows.shape, rows, columns };
         let tasks = self.rows().div_ceil(task_rows(&sweep));
-        self.local_means(queries, softmax, &windows.layout(), tasks, |group| group.tally(&sweep))
+        let layout = Layout { mixes_columns: sweep.candidates_per_row() > 1, ..windows.layout() };
+        self.local_means(queries, softmax, &layout, tasks, |group| group.tally(&sweep))
     }
 }
 
@@ -82,6 +83,7 @@ impl Windows {
             slots: (0..channels * pixels).map(|n| n % pixels * channels + n / pixels).collect(),
             slope_columns: (0..2 * channels * pixels).map(slope_column).collect(),
             terms: Some(Terms { pixels: size.min(height) * size.min(width), channels }),
+            mixes_columns: false,
         }
     }
 }

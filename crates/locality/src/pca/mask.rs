@@ -160,3 +160,30 @@ fn transpose(from: MatRef<f32>, to: MatMut<f32>) {
         }
     });
 }
+
+#[test]
+fn masks_are_those_of_double_precision_even_at_the_threshold() {
+    use tweedie_denoiser_trait::{Cache, Dataset, Key};
+
+    // Random walks that fade towards one end, so that the largest tie is far above 1.
+    let walk = |index| {
+        Key::new(0, index).normals().take(150).scan(0.0, |sum, step| {
+            *sum += step;
+            Some(*sum)
+        })
+    };
+    let faded = (0..400)
+        .flat_map(|index| walk(index).enumerate().map(|(n, y)| y * (n as f32 / 150.0).powi(3)));
+    let (dataset, folder) =
+        (Dataset::from_floats(faded.collect(), &[150]).unwrap(), tempfile::tempdir().unwrap());
+    let gaussian = Gaussian::fit(&dataset, &Cache::new(folder.path())).unwrap();
+    for sigma in [0.01, 1.0, 100.0] {
+        let ties = Ties::new(&gaussian, Level::from_sigma(sigma).unwrap());
+        let all = ties.all().abs();
+        let largest = all.fold(0.0, |largest, tie| tie.max(largest));
+        for least in [1.0 - 1e-9, 1.0 + 1e-9].map(|nudge| nudge * all[[100, 101]]) {
+            let expected = (0..150).map(|m| Mask::from_fn(150, |n| all[[m, n]] >= least));
+            assert!(ties.above(least / largest) == Vec::from_iter(expected), "{sigma}");
+        }
+    }
+}
