@@ -63,6 +63,19 @@ fn sizes_are_judged_on_held_out_images_or_by_a_teacher() {
 }
 
 #[test]
+fn a_short_schedule_is_covered_and_an_unlike_test_split_is_passed_over() {
+    let sandbox = Sandbox::new();
+    for (split, side) in [("train", 6), ("test", 5)] {
+        for shade in 0..4 {
+            let path = sandbox.write(&format!("images/{split}/{shade}.png"), "");
+            image::GrayImage::from_pixel(side, side, image::Luma([shade * 60])).save(path).unwrap();
+        }
+    }
+    let run = sandbox.tweedie("run model.name=ls dataset.path=images schedule.timesteps=19");
+    assert!(params_of(&run)["patch_size"]["17"].is_u64());
+}
+
+#[test]
 fn a_table_gives_the_size_of_its_nearest_timestep() {
     let sandbox = Sandbox::new();
     sandbox.write("table.yaml", "model:\n  name: ls\n  params:\n    patch_size: {100: 1, 300: 5}");
@@ -116,6 +129,10 @@ fn scfdm_smooths_any_model() {
     assert_eq!(params_of(&wrapped)["inner"], json!({"name": "ls", "params": params_of(&plain)}));
     let other =
         Config::load(wrapped.join("config.yaml").to_str(), &["model.params.inner.name=wiener"]);
+    let words =
+        ["model.name=scfdm", "model.params.inner=ls", "model.params.inner.params.patch_size=5"];
+    let inner = Config::load(None, &words).unwrap().model.params["inner"].take();
+    assert_eq!(inner, json!({"name": "ls", "params": {"patch_size": 5}}));
     assert_eq!(other.unwrap().model.params["inner"], json!({"name": "wiener"}));
 }
 
@@ -146,6 +163,7 @@ fn what_a_model_cannot_do_is_refused_with_the_reason() {
         ("els dataset.path=wide.npy", &["patch_size", "too large"]),
         ("pca_locality dataset.path=wide.npy", &["memory", "dataset.resolution"]),
         ("pca_locality model.params.softmax_block=0", &["softmax_block", "positive integer"]),
+        ("pca_locality model.params.mask_threshold=2", &["mask_threshold", "at most 1"]),
         ("wiener model.params.rank=3", &["model.params.rank", "unknown key"]),
         ("gaussian_mixture model.params.components=2001", &["components", "2000 examples"]),
         ("gaussian_mixture dataset.path=wide.npy model.params.components=classes", &["no labels"]),

@@ -84,17 +84,18 @@ impl Spectrum {
     }
 }
 
-/// Refuses work on `what` that needs more `bytes` than the machine, or its container, has.
+/// Refuses work on `what` that needs more `bytes` than the machine, or its container, has free.
 pub fn check_memory(bytes: f64, what: &str) -> Result<()> {
     let mut system = System::new();
     system.refresh_memory();
-    let total = system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory);
+    let limit = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
+    let total = system.available_memory().min(limit);
     if total == 0 || bytes <= total as f64 {
         return Ok(());
     }
     let [needed, total] = [bytes, total as f64].map(|bytes| bytes / 1e9);
     let cause = format!(
-        "{what} needs {needed:.1} GB of memory, and there are {total:.1}: \
+        "{what} needs {needed:.1} GB of memory, and {total:.1} are free: \
          lower dataset.resolution or dataset.subset_size"
     );
     Err(Error::setting("dataset", cause))

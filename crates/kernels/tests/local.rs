@@ -33,12 +33,15 @@ impl Case {
     }
 
     fn coding(&self) -> Coding {
-        Coding { scale: if self.floats { 1.0 / 16.0 } else { 1.0 / 127.5 }, offset: -1.0 }
+        let of_floats = [0.013, 0.9][self.seed as usize % 2];
+        Coding { scale: if self.floats { of_floats } else { 1.0 / 127.5 }, offset: -1.0 }
     }
 
     fn values(&self) -> Array2<f64> {
         let (bytes, Coding { scale, offset }) = (self.bytes(), self.coding());
-        let values = bytes.into_iter().map(|byte| f64::from(byte) * scale + offset).collect();
+        let stored = |value: f64| if self.floats { f64::from(value as f32) } else { value };
+        let values =
+            bytes.into_iter().map(|byte| stored(f64::from(byte) * scale + offset)).collect();
         Array2::from_shape_vec((self.rows, self.width()), values).unwrap()
     }
 

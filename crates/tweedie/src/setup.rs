@@ -75,15 +75,25 @@ impl<'a> Setup<'a> {
 
     fn holdout(&self, count: NonZeroUsize) -> Result<Option<Dataset>> {
         let (spec, datasets) = (&self.config.dataset, self.config.paths.datasets());
-        match tweedie_data::load_holdout(spec, count, &datasets, &self.cache)? {
-            Some(held) if held.shape() != self.dataset.shape() => {
-                let (found, expected) = (held.shape(), self.dataset.shape());
-                let cause =
-                    format!("held-out examples are {found:?}, but the dataset's are {expected:?}");
-                Err(Error::setting("dataset.holdout_path", cause))
+        let loaded = tweedie_data::load_holdout(spec, count, &datasets, &self.cache);
+        let cause = match loaded {
+            Ok(Some(held)) if held.shape() != self.dataset.shape() => {
+                format!(
+                    "its examples are {:?}, but the dataset's are {:?}",
+                    held.shape(),
+                    self.dataset.shape()
+                )
             }
-            held => Ok(held),
+            Ok(held) => return Ok(held),
+            Err(error) => error.to_string(),
+        };
+        if spec.holdout_path.is_some() {
+            return Err(Error::setting("dataset.holdout_path", cause));
         }
+        let note =
+            format!("holding out training examples, since the test split will not do: {cause}");
+        self.cache.progress().note(&note);
+        Ok(None)
     }
 
     /// The shape of an array of `rows` examples.

@@ -27,15 +27,21 @@ pub fn load_holdout(
         ..spec.clone()
     };
     let with_split = |split: &str| DatasetSpec { split: split.into(), ..sample.clone() };
-    let other_splits = SPLITS.into_iter().filter(|&split| split != spec.split);
+    let mut other_splits = SPLITS.into_iter().filter(|&split| split != spec.split);
     let found = match (&spec.holdout_path, &spec.path) {
         (Some(path), _) => {
             let split = SPLITS.into_iter().find(|split| has_split(path, split)).unwrap_or("train");
-            Some(DatasetSpec { path: Some(path.clone()), ..with_split(split) })
+            let given = DatasetSpec { path: Some(path.clone()), ..with_split(split) };
+            // Examples without labels are taken to be of the right classes.
+            return match load(&given, datasets, cache) {
+                Err(Error::Setting { key: "classes", .. }) => {
+                    load(&DatasetSpec { classes: None, ..given }, datasets, cache)
+                }
+                loaded => loaded,
+            }
+            .map(Some);
         }
-        (None, Some(path)) => {
-            other_splits.filter(|split| has_split(path, split)).map(with_split).next()
-        }
+        (None, Some(path)) => other_splits.find(|split| has_split(path, split)).map(with_split),
         (None, None) => {
             let root = spec.root.as_deref().unwrap_or(datasets);
             other_splits

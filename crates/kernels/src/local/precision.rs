@@ -11,7 +11,7 @@ use fearless_simd::prelude::*;
 use ndarray::ArrayView1;
 
 use super::tile::Span;
-use super::weight::TICK;
+use super::weight::{FINE_CURVE, ROUGH_CURVE, TICK};
 use super::{Pack, VECTORS, pack};
 use crate::vector::ROUNDER;
 use crate::{Softmax, TOLERANCE, Table};
@@ -23,6 +23,8 @@ const LARGEST_SUM: f64 = 1.0e9;
 /// Each score is rounded by about a third of a unit, and a weight that is off by one octave moves
 /// a mean by at most a third of the data's half range. This leaves twelve standard deviations.
 const LARGEST_ROUNDING: f64 = TOLERANCE / 2.0;
+/// The widest half range at which [`ROUGH_CURVE`] costs under a third of the tolerance.
+const WIDEST_ROUGH: f64 = 6.0;
 /// Keeps the product of a gap of zero and the sharpness a number.
 const LARGEST_SHARPNESS: f64 = 1e200;
 /// Tops of whole sums are kept above this, where the low half of an `f64` is the number itself.
@@ -74,7 +76,7 @@ impl Coefficients<f64> {
         let fitting = LARGEST_SCORE.min(LARGEST_SUM / terms.pixels as f64);
         let unit = (largest / fitting * self.unit / TICK).ceil().max(1.0) * TICK;
         let rounding = unit * ((terms.pixels * terms.channels) as f64).sqrt();
-        if rounding * table.half_range() > LARGEST_ROUNDING {
+        if rounding * table.half_range() > LARGEST_ROUNDING || table.half_range() > WIDEST_ROUGH {
             return Scorer::Double(self);
         }
         let narrow = |coefficient: &f64| (coefficient * self.unit / unit) as f32;
@@ -106,6 +108,8 @@ impl Scorer {
 /// A vector of sums, with as many lanes as one of `f32`.
 pub trait Sum<S: Simd>: Copy + Add<Output = Self> + Sub<Output = Self> {
     type Real: Copy;
+    /// The exponential that its weights get.
+    const CURVE: &[f32];
 
     /// The total score of one pixel's `values`.
     fn score(
@@ -139,6 +143,7 @@ pub struct Whole<S: Simd>(S::i32s);
 
 impl<S: Simd> Sum<S> for Whole<S> {
     type Real = f32;
+    const CURVE: &[f32] = ROUGH_CURVE;
 
     #[inline(always)]
     fn score(simd: S, values: &[Pack<S::f32s>], curvature: f32, slopes: &[f32]) -> Pack<Self> {
@@ -207,6 +212,7 @@ impl<S: Simd> Double<S> {
 
 impl<S: Simd> Sum<S> for Double<S> {
     type Real = f64;
+    const CURVE: &[f32] = FINE_CURVE;
 
     #[inline(always)]
     fn score(simd: S, values: &[Pack<S::f32s>], curvature: f64, slopes: &[f64]) -> Pack<Self> {

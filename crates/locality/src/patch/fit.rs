@@ -30,6 +30,8 @@ const MOST_TAUGHT_QUERIES: usize = 12;
 const FEWEST_IMAGES: usize = 64;
 /// The search goes on past this many sizes in a row that are no better.
 const PATIENCE: usize = 2;
+/// At high noise all sizes do almost alike, so going back to a smaller one takes a clear gain.
+const SHRINKING_MARGIN: f64 = 1.02;
 
 /// The best size at each of up to ten evenly spaced timesteps.
 pub fn sizes<M: PatchMethod>(
@@ -51,10 +53,10 @@ pub fn sizes<M: PatchMethod>(
         return Ok(candidates.last().map(|size| (0, size.get())).into_iter().collect());
     };
     let teacher = teacher.map(|teacher| teacher.build("fit_to", context)).transpose()?;
-    let levels = context.schedule.levels();
-    let stride = (levels.len() / MOST_LEVELS).max(1);
+    let (all, count) =
+        (context.schedule.levels(), context.schedule.levels().len().min(MOST_LEVELS));
     let levels =
-        Vec::from_iter(levels.iter().copied().enumerate().step_by(stride).take(MOST_LEVELS));
+        Vec::from_iter((0..count).map(|step| step * all.len() / count).map(|t| (t, all[t])));
 
     // A teacher is known by an answer of its own, which also covers the files that it reads.
     let probe = split.trial(levels[levels.len() / 2].1, teacher.as_deref(), 1)?.wanted;
@@ -99,13 +101,14 @@ fn candidates<M: PatchMethod>(method: &M, shape: [usize; 3]) -> Vec<NonZeroUsize
 /// The index below `count` with the least `error`, looking both ways from `start`.
 fn descend(start: usize, count: usize, error: impl Fn(usize) -> Result<f64>) -> Result<usize> {
     let (mut best, mut least) = (start, error(start)?);
-    for way in [Vec::from_iter(start + 1..count), Vec::from_iter((0..start).rev())] {
+    let (up, down) = (Vec::from_iter(start + 1..count), Vec::from_iter((0..start).rev()));
+    for (way, margin) in [(up, 1.0), (down, SHRINKING_MARGIN)] {
         for index in way {
             if index.abs_diff(best) > PATIENCE {
                 break;
             }
             let error = error(index)?;
-            if error < least {
+            if error * margin < least {
                 (best, least) = (index, error);
             }
         }

@@ -48,7 +48,7 @@ impl TryFrom<Value> for PatchSize {
         }
         let fixed = usize::deserialize(&value).map(Self::Fixed);
         fixed.or_else(|_| BTreeMap::deserialize(&value).map(Self::ByTimestep)).map_err(|_| {
-            format!("expected a whole number, a table of them by timestep, or `auto`, not {value}")
+            format!("expected a whole number, `auto`, or a table such as {{0: 3, 500: 7}}, with a space after each colon, not {value}")
         })
     }
 }

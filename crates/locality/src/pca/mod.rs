@@ -79,6 +79,10 @@ impl PcaLocality {
     /// Fits the covariance, or finds that done in the cache, which it shares with `wiener`.
     pub fn new(params: &PcaParams, context: &Context) -> Result<Self> {
         let (dataset, threshold) = (context.dataset, params.mask_threshold.get());
+        if threshold > 1.0 {
+            let cause = "it is a share of the largest tie, so it must be at most 1";
+            return Err(Error::setting("model.params.mask_threshold", cause));
+        }
         let (width, bytes_each) = (dataset.width(), if threshold > 0.0 { 8.0 } else { 24.0 });
         check_memory(bytes_each * (width as f64).powi(2), &format!("a mask over {width} values"))?;
         let plane = dataset.shape().iter().rev().take(2).product();

@@ -97,7 +97,14 @@ fn of_overrides(overrides: &[impl AsRef<str>]) -> Result<Layer> {
                 .into_table()?
                 .remove("value")
                 .unwrap_or_default();
-            Layer::builder().add_source(layer).set_override(key, value)?.build()
+            let mut builder = Layer::builder().add_source(layer.clone());
+            // A model that an earlier word only named keeps that name when it gets params.
+            if let Some((model, _)) = key.rsplit_once(".params")
+                && let Ok(name) = layer.get_string(model)
+            {
+                builder = builder.set_override(format!("{model}.name"), name)?;
+            }
+            builder.set_override(key, value)?.build()
         };
         layer = set().map_err(|error| Error::setting(word, error))?;
     }
