@@ -1,14 +1,16 @@
-//! Finds the shipped configs, and the commit that runs will record.
+//! Finds the shipped configs and oracle, and the commit that runs will record.
 
 use std::path::Path;
 use std::process::Command;
 
 fn main() {
-    // A published crate holds a copy of the configs. A checkout holds a link, unless it is on a
+    // A published crate holds a copy of each folder. A checkout holds a link, unless it is on a
     // system without links.
-    let configs = if Path::new("configs").is_dir() { "configs" } else { "../../configs" };
+    let find = |link, original| if Path::new(link).is_dir() { link } else { original };
+    let configs = find("configs", "../../configs");
     println!("cargo::rustc-env=TWEEDIE_CONFIGS={configs}");
     println!("cargo::rerun-if-changed={configs}");
+    println!("cargo::rustc-env=TWEEDIE_ORACLE={}", find("oracle", "../../tests/oracle"));
 
     if let Some(commit) = git(&["rev-parse", "HEAD"]) {
         println!("cargo::rustc-env=TWEEDIE_COMMIT={commit}");

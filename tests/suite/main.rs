@@ -3,6 +3,7 @@
 mod configs;
 mod datasets;
 mod denoisers;
+mod devices;
 mod diffusers;
 mod lesson;
 mod networks;

@@ -5,6 +5,35 @@ use ndarray::Axis;
 use crate::support::{Sandbox, fixture, floats, json, largest_gap};
 
 fn matches_the_oracle(name: &str) {
+    check(name, |sandbox, words, timestep| {
+        sandbox.tweedie(&format!(
+            "denoise {words} --input x.npy --timestep {timestep} --output x0.npy"
+        ));
+    });
+}
+
+/// In this process, so that each kernel is compiled once.
+#[test]
+#[cfg(feature = "all-backends")]
+fn every_fixture_on_devices() {
+    use tweedie::{Config, Workbench};
+
+    let registry = tweedie::registry();
+    for (device, name) in ["libtorch", "wgpu"].into_iter().flat_map(|device| {
+        ["grey", "colour", "few", "points", "fashion"].map(|name| (device, name))
+    }) {
+        check(name, |sandbox, words, timestep| {
+            let mut config = Config::load(None, &Vec::from_iter(words.split(' '))).unwrap();
+            config.dataset.path = config.dataset.path.map(|path| sandbox.path("").join(path));
+            (config.paths.root, config.experiment.device) = (sandbox.path("data"), device.into());
+            let [input, output] = ["x.npy", "x0.npy"].map(|name| sandbox.path(name));
+            Workbench::new(&registry).denoise(&config, &input, timestep, &output).unwrap();
+        });
+    }
+}
+
+/// `denoise` takes overrides and a timestep, and turns `x.npy` into `x0.npy`.
+fn check(name: &str, denoise: impl Fn(&Sandbox, &str, usize)) {
     let sandbox = Sandbox::new();
     let mut dataset = "dataset.name=fashion_mnist_2k".to_owned();
     if name != "fashion" {
@@ -20,12 +49,10 @@ fn matches_the_oracle(name: &str) {
         let model = format!("model.name={} model.params={}", model[0], model[1]);
         for (index, timestep) in cases["timesteps"].as_array().unwrap().iter().enumerate() {
             sandbox.write_npy("x.npy", &inputs.index_axis(Axis(0), index));
-            let line = format!(
-                "denoise {dataset} {model} --input x.npy --timestep {timestep} --output x0.npy"
-            );
+            denoise(&sandbox, &format!("{dataset} {model}"), timestep.as_u64().unwrap() as usize);
             let error =
-                largest_gap(&floats(sandbox.tweedie(&line)), &outputs.index_axis(Axis(0), index));
-            assert!(error < 2e-3, "{line} is off by {error}");
+                largest_gap(&floats(sandbox.path("x0.npy")), &outputs.index_axis(Axis(0), index));
+            assert!(error < 2e-3, "{model} on {name} is off by {error} at {timestep}");
         }
     }
 }

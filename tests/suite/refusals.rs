@@ -28,7 +28,6 @@ fn wrong_settings_are_named() {
         ("sampling.num_samples=99999999999", &["num_samples", "at most"]),
         ("sampling.sampler=euler", &["sampling.sampler", "heun"]),
         ("schedule.beta_end=2", &["beta_end"]),
-        ("experiment.device=cuda", &["experiment.device=cpu"]),
         ("experiment.name=${model.name}", &["experiment.name", "interpolation"]),
         ("two_gaussians variants[1].name=x", &["variants[1].name", "whole list"]),
         ("optimal/cifar", &["optimal/cifar10"]),

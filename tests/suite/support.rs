@@ -85,6 +85,8 @@ impl Sandbox {
         command
             .args(line.split_whitespace())
             .current_dir(self.folder.path())
+            // Without it, Mesa prints errors of its own.
+            .env("XDG_RUNTIME_DIR", self.folder.path())
             .envs(self.environment.clone());
         command
     }

@@ -8,9 +8,9 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use crate::{output_of, python, workspace};
+use crate::{cuda, output_of, python, workspace};
 
-/// What networks compute on.
+/// What to compute on.
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 pub enum Backend {
     /// burn-flex, in pure Rust
@@ -20,6 +20,10 @@ pub enum Backend {
     Ndarray,
     /// burn-tch, on PyTorch's own library
     Tch,
+    /// An NVIDIA GPU, for every model
+    Cuda,
+    /// Any GPU, for the patch methods
+    Wgpu,
 }
 
 type Environment = Vec<(&'static str, OsString)>;
@@ -30,22 +34,37 @@ impl Backend {
             Self::Cpu => "cpu",
             Self::Ndarray => "ndarray",
             Self::Tch => "tch",
+            Self::Cuda => "cuda",
+            Self::Wgpu => "wgpu",
         }
+    }
+
+    /// Whether it is a device for all models, and not just a library for networks.
+    pub fn is_gpu(self) -> bool {
+        matches!(self, Self::Cuda | Self::Wgpu)
     }
 
     /// The variables that both building and running need.
     pub fn environment(self) -> Result<Environment> {
-        let mut environment = vec![("TWEEDIE_BACKEND", self.name().into())];
-        if self == Self::Tch {
+        let mut environment = Environment::new();
+        if !self.is_gpu() {
+            environment.push(("TWEEDIE_BACKEND", self.name().into()));
+        }
+        if matches!(self, Self::Tch | Self::Cuda) {
             let libtorch = python::libtorch()?;
+            let mut libraries = vec![libtorch.join("lib")];
+            if self == Self::Cuda {
+                let toolkit = cuda::toolkit()?;
+                libraries.push(toolkit.libraries);
+                environment.push(("CUDA_PATH", toolkit.root.into()));
+            }
             let search = match env::consts::OS {
                 "windows" => "PATH",
                 "macos" => "DYLD_LIBRARY_PATH",
                 _ => "LD_LIBRARY_PATH",
             };
-            let others: Vec<_> = env::var_os(search).iter().flat_map(env::split_paths).collect();
-            environment
-                .push((search, env::join_paths([libtorch.join("lib")].into_iter().chain(others))?));
+            libraries.extend(env::var_os(search).iter().flat_map(env::split_paths));
+            environment.push((search, env::join_paths(libraries)?));
             environment.push(("LIBTORCH", libtorch.into()));
         }
         Ok(environment)
@@ -61,7 +80,12 @@ pub struct Tweedie {
 impl Tweedie {
     /// With optimisations, and with networks only if there is a back end for them.
     pub fn build(backend: Option<Backend>) -> Result<Self> {
-        let environment = backend.map(Backend::environment).transpose()?.unwrap_or_default();
+        Self::build_for(backend.unwrap_or_default(), backend.is_some())
+    }
+
+    pub fn build_for(backend: Backend, networks: bool) -> Result<Self> {
+        let backend = if networks || backend.is_gpu() { backend } else { Backend::Cpu };
+        let environment = backend.environment()?;
         let mut cargo = cargo();
         cargo.args([
             "build",
@@ -69,11 +93,8 @@ impl Tweedie {
             "--package=tweedie",
             "--message-format=json-render-diagnostics",
         ]);
-        cargo.args(match backend {
-            None => Some("--no-default-features".into()),
-            Some(Backend::Cpu) => None,
-            Some(other) => Some(format!("--features={}", other.name())),
-        });
+        cargo.args((!networks).then_some("--no-default-features"));
+        cargo.args((backend != Backend::Cpu).then(|| format!("--features={}", backend.name())));
         let messages = output_of(cargo.envs(environment.clone()))?;
         let executable = |line| {
             serde_json::from_str::<Value>(line).ok()?["executable"].as_str().map(PathBuf::from)

@@ -2,6 +2,7 @@
 
 mod bench;
 mod build;
+mod cuda;
 mod python;
 
 use std::path::Path;
@@ -16,25 +17,44 @@ use crate::build::{Backend, Tweedie};
 #[command(bin_name = "cargo xtask")]
 enum Task {
     /// Build Tweedie and run an experiment; with no arguments, the quickstart
-    Experiment {
-        /// What networks compute on
-        #[arg(long, value_enum, default_value_t)]
-        backend: Backend,
-        /// A config and overrides, as for `tweedie run`
-        #[arg(allow_hyphen_values = true, value_name = "CONFIG | key=value")]
-        words: Vec<String>,
-    },
+    Experiment(Words),
+    /// Build Tweedie and run `tweedie check`: every model against the oracle, then their speed
+    Check(Words),
     /// Time Tweedie beside PyTorch, and check that they agree
     Bench(bench::Options),
-    /// Run the network tests on every back end
+    /// Test every back end and lint the GPU code, with no need of a GPU
     TestBackends,
     /// Remake the test fixtures from the oracle and diffusers
     Fixtures,
 }
 
+#[derive(clap::Args)]
+struct Words {
+    /// What to compute on
+    #[arg(long, value_enum, default_value_t)]
+    backend: Backend,
+    /// A config and overrides, as for `tweedie`
+    #[arg(allow_hyphen_values = true, value_name = "CONFIG | key=value")]
+    words: Vec<String>,
+}
+
+impl Words {
+    /// With the back end's device, unless they name one themselves.
+    fn for_tweedie(&self, fallback: &str) -> Vec<String> {
+        let mut words =
+            if self.words.is_empty() { vec![fallback.into()] } else { self.words.clone() };
+        if self.backend.is_gpu() && !words.iter().any(|word| word.starts_with("experiment.device="))
+        {
+            words.push(format!("experiment.device={}", self.backend.name()));
+        }
+        words
+    }
+}
+
 fn main() -> ExitCode {
     let outcome = match Task::parse() {
-        Task::Experiment { backend, words } => experiment(backend, &words),
+        Task::Experiment(words) => experiment(words.backend, &words.for_tweedie("quickstart")),
+        Task::Check(words) => check(words.backend, &words.for_tweedie("defaults")),
         Task::Bench(options) => bench::run(&options).map(|()| ExitCode::SUCCESS),
         Task::TestBackends => test_backends(),
         Task::Fixtures => fixtures().map(|()| ExitCode::SUCCESS),
@@ -48,7 +68,7 @@ fn main() -> ExitCode {
 /// burn takes minutes to compile, so it waits until the binary says that the config needs it.
 fn experiment(backend: Backend, words: &[String]) -> Result<ExitCode> {
     const NEEDS_NETWORKS: i32 = 3;
-    let mut status = Tweedie::build(None)?
+    let mut status = Tweedie::build_for(backend, false)?
         .command("run")
         .args(words)
         .env("TWEEDIE_WILL_REBUILD", "1")
@@ -60,15 +80,27 @@ fn experiment(backend: Backend, words: &[String]) -> Result<ExitCode> {
     Ok(exit_code(status))
 }
 
+fn check(backend: Backend, words: &[String]) -> Result<ExitCode> {
+    let networks = words.iter().any(|word| word.starts_with("--network"));
+    let packages = [python::TORCH, "numpy", "diffusers"];
+    let python = python::Python::with(&packages[..2 + usize::from(networks)])?;
+    let mut command = Tweedie::build_for(backend, networks)?.command("check");
+    Ok(exit_code(command.args(words).arg("--python").arg(python.interpreter()).status()?))
+}
+
 fn test_backends() -> Result<ExitCode> {
-    let arguments = [
-        "test",
-        "--workspace",
-        "--features=tweedie-tests/all-backends",
-        "--test=suite",
-        "networks::",
-    ];
-    Ok(exit_code(build::cargo().args(arguments).envs(Backend::Tch.environment()?).status()?))
+    let environment = Backend::Cuda.environment()?;
+    let test = "test --workspace --features=tweedie-tests/all-backends --no-fail-fast \
+                --lib --test=suite --test=local --test=softmax -- networks:: devices gpu::";
+    let lint = "clippy --package=tweedie-kernels --features=cuda,wgpu --all-targets -- -D warnings";
+    for line in [test, lint] {
+        let status =
+            build::cargo().args(line.split_whitespace()).envs(environment.clone()).status()?;
+        if !status.success() {
+            return Ok(exit_code(status));
+        }
+    }
+    Ok(ExitCode::SUCCESS)
 }
 
 fn fixtures() -> Result<()> {

@@ -36,6 +36,26 @@ impl Python {
         Ok(Self(python))
     }
 
+    /// Unpacks wheels into `folder`, apart from any environment.
+    pub fn install_into(folder: &Path, packages: &[&str]) -> Result<()> {
+        eprintln!("installing {packages:?} into {}", folder.display());
+        let arguments = [
+            "-m",
+            "pip",
+            "install",
+            "--disable-pip-version-check",
+            "--no-deps",
+            "--upgrade",
+            "--target",
+        ];
+        output_of(Command::new(Self::with(&["pip"])?.0).args(arguments).arg(folder).args(packages))
+            .map(drop)
+    }
+
+    pub fn interpreter(&self) -> &Path {
+        &self.0
+    }
+
     /// Runs a script from `tests/oracle`.
     pub fn script(&self, name: &str) -> Command {
         let mut command = Command::new(&self.0);

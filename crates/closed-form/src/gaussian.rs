@@ -1,27 +1,26 @@
-use faer::diag::DiagRef;
-use faer::linalg::matmul::matmul;
-use faer::{Accum, Mat, MatRef, Par};
+use std::sync::Arc;
+
+use faer::{Mat, MatRef};
 use ndarray::{Array1, Array2, ArrayView2};
 use tweedie_denoiser_trait::data::{AtPath, Shared};
-use tweedie_denoiser_trait::{Cache, Dataset, Error, Level, Result};
+use tweedie_denoiser_trait::{Cache, Dataset, Device, Error, Level, Result};
+use tweedie_kernels::Filter;
 
+use crate::kernel_device;
 use crate::spectrum::Spectrum;
 
 /// Raise it when a cached Gaussian would be read or fitted differently.
 const FORMAT_VERSION: u32 = 1;
-/// The most values of axes that one task reads.
-const TASK_VALUES: usize = 1 << 19;
-const AXES_TOGETHER: usize = 32;
-const FEW_EXAMPLES: usize = 32;
 
 /// A normal distribution, held as its principal axes. Off them it has no variance.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Gaussian {
     /// The mean, the `stored` variances from the largest down, then an axis for each of them.
     values: Shared<f64>,
     width: usize,
     stored: usize,
     rank: usize,
+    filter: Arc<Filter>,
 }
 
 /// What a Gaussian makes of a noisy batch.
@@ -46,12 +45,26 @@ impl Gaussian {
             Ok::<_, Error>(spectrum.rank())
         })?;
         let values = bytes.cast().ok_or("a cached Gaussian is misaligned").at(cache.folder())?;
-        Ok(Self { values, width: dataset.width(), stored: rank, rank })
+        Ok(Self { values, width: dataset.width(), stored: rank, rank, filter: Arc::default() })
     }
 
     pub(crate) fn of_spectrum(spectrum: &Spectrum) -> Self {
         let values = Shared::new(spectrum.parts().collect::<Vec<_>>().concat());
-        Self { values, width: spectrum.width(), stored: spectrum.rank(), rank: spectrum.rank() }
+        Self {
+            values,
+            width: spectrum.width(),
+            stored: spectrum.rank(),
+            rank: spectrum.rank(),
+            filter: Arc::default(),
+        }
+    }
+
+    /// Denoises on `device`.
+    pub(crate) fn on(self, device: Device) -> Result<Self> {
+        Ok(Self {
+            filter: Arc::new(Filter::on(kernel_device(device)).map_err(Error::model)?),
+            ..self
+        })
     }
 
     /// Keeps at most the `rank` axes of most variance.
@@ -95,7 +108,7 @@ impl Gaussian {
         // A column to an example.
         let offsets =
             Mat::from_fn(self.width, x.nrows(), |n, i| f64::from(x[[i, n]]) - a * mean[n]);
-        let moves = filter(self.axes(), &gains, &offsets);
+        let moves = self.filter.apply(self.axes(), &gains, &offsets).map_err(Error::model)?;
 
         // (a²·Σ + v·I)⁻¹ takes an offset to (offset - a·move) / v.
         let log_density = |example| {
@@ -109,30 +122,4 @@ impl Gaussian {
             log_densities: (0..x.nrows()).map(log_density).collect(),
         })
     }
-}
-
-/// `axes·diag(gains)·axesᵀ·offsets`.
-fn filter(axes: MatRef<f64>, gains: &[f64], offsets: &Mat<f64>) -> Mat<f64> {
-    if offsets.ncols() > FEW_EXAMPLES {
-        return axes * (DiagRef::from_slice(gains) * (axes.transpose() * offsets));
-    }
-    if axes.nrows() * axes.ncols() > TASK_VALUES && axes.ncols() > 1 {
-        let (first, second) = axes.split_at_col(axes.ncols() / 2);
-        let (first_gains, second_gains) = gains.split_at(first.ncols());
-        let (first, second) = rayon::join(
-            || filter(first, first_gains, offsets),
-            || filter(second, second_gains, offsets),
-        );
-        return first + second;
-    }
-    // With few examples memory is the limit, so a few axes serve both products from the cache.
-    let mut moves = Mat::zeros(offsets.nrows(), offsets.ncols());
-    for (index, gains) in gains.chunks(AXES_TOGETHER).enumerate() {
-        let axes = axes.subcols(index * AXES_TOGETHER, gains.len());
-        let mut along = Mat::zeros(offsets.ncols(), gains.len());
-        matmul(&mut along, Accum::Replace, offsets.transpose(), axes, 1.0, Par::Seq);
-        let along = along * DiagRef::from_slice(gains);
-        matmul(&mut moves, Accum::Add, axes, along.transpose(), 1.0, Par::Seq);
-    }
-    moves
 }

@@ -8,7 +8,7 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::IndexedRandom;
 use rayon::prelude::*;
 use tweedie_denoiser_trait::data::Progress;
-use tweedie_denoiser_trait::{Dataset, Result};
+use tweedie_denoiser_trait::{Dataset, Device, Result};
 use tweedie_kernels::Table;
 
 use crate::spectrum::mean_of;
@@ -23,7 +23,7 @@ pub fn clusters(
     seed: u64,
     progress: &dyn Progress,
 ) -> Result<Vec<u32>> {
-    let examples = table_of(dataset)?;
+    let examples = table_of(dataset, Device::Cpu)?;
     let centre = |members: &[usize]| -> Vec<f32> {
         mean_of(dataset, members.iter().copied()).into_iter().map(|mean| mean as f32).collect()
     };

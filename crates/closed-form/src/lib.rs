@@ -25,7 +25,7 @@ mod spectrum;
 mod wiener;
 
 pub use eigen::add_lower;
-pub use examples::{posterior, table_of};
+pub use examples::{kernel_device, posterior, table_of};
 pub use gaussian::Gaussian;
 pub use mixture::{Component, Components, Covariance, Mixture, MixtureParams};
 pub use nearest::Nearest;
@@ -40,17 +40,17 @@ pub use wiener::Wiener;
 pub fn register(registry: &mut Registry) {
     let about = "the exact posterior mean of the training set";
     registry.add("optimal", about, |params: OptimalParams, context: &Context| {
-        Optimal::new(context.dataset, &params, context.cache)
+        Optimal::on(context.device, context.dataset, &params, context.cache)
     });
     let about = "optimal, or any model, averaged over perturbed copies of its input";
     registry.add("scfdm", about, scfdm::build).settled_by(scfdm::settle);
     let about = "the training example nearest to the input";
     registry.add("nearest_dataset", about, |_: NoParams, context: &Context| {
-        Nearest::new(context.dataset)
+        Nearest::new(context.dataset, context.device)
     });
     let about = "the best linear denoiser: exact for a Gaussian with the data's covariance";
     registry.add("wiener", about, |_: NoParams, context: &Context| {
-        Wiener::fit(context.dataset, context.cache)
+        Wiener::fit(context.dataset, context.cache, context.device)
     });
     let about = "the exact posterior mean of a mixture of Gaussians, given or fitted";
     registry.add("gaussian_mixture", about, |params: MixtureParams, context: &Context| {

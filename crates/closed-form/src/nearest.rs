@@ -1,7 +1,7 @@
 use std::num::NonZeroUsize;
 
 use ndarray::{Array2, ArrayView2};
-use tweedie_denoiser_trait::{Dataset, Denoiser, Error, Key, Level, Result};
+use tweedie_denoiser_trait::{Dataset, Denoiser, Device, Error, Key, Level, Result};
 use tweedie_kernels::{Softmax, Table};
 
 use crate::table_of;
@@ -15,8 +15,8 @@ pub struct Nearest {
 
 impl Nearest {
     /// Over the whole dataset.
-    pub fn new(dataset: &Dataset) -> Result<Self> {
-        Ok(Self { examples: table_of(dataset)? })
+    pub fn new(dataset: &Dataset, device: Device) -> Result<Self> {
+        Ok(Self { examples: table_of(dataset, device)? })
     }
 }
 

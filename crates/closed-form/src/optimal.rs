@@ -5,7 +5,9 @@ use ndarray::{Array2, ArrayView2};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tweedie_denoiser_trait::params::Positive;
-use tweedie_denoiser_trait::{Cache, Dataset, Denoiser, Diagnostic, Error, Key, Level, Result};
+use tweedie_denoiser_trait::{
+    Cache, Dataset, Denoiser, Device, Diagnostic, Error, Key, Level, Result,
+};
 use tweedie_kernels::{Softmax, Table};
 
 use crate::hnsw::Graph;
@@ -52,24 +54,32 @@ pub struct Optimal {
 impl Optimal {
     /// Over the whole dataset, at temperature 1.
     pub fn exact(dataset: &Dataset) -> Result<Self> {
-        let examples = Arc::new(table_of(dataset)?);
+        let examples = Arc::new(table_of(dataset, Device::Cpu)?);
         Ok(Self { examples, temperature: 1.0, num_neighbors: None, graph: None })
     }
 
     /// With any settings. Only an HNSW index uses the `cache`.
     pub fn new(dataset: &Dataset, params: &OptimalParams, cache: &Cache) -> Result<Self> {
+        Self::on(Device::Cpu, dataset, params, cache)
+    }
+
+    /// The same, with its scan on `device`.
+    pub fn on(
+        device: Device,
+        dataset: &Dataset,
+        params: &OptimalParams,
+        cache: &Cache,
+    ) -> Result<Self> {
         let OptimalParams { temperature, num_neighbors, index } = *params;
-        let exact = Self::exact(dataset)?;
+        let examples = Arc::new(table_of(dataset, device)?);
         let graph = match (index, num_neighbors) {
             (Index::Exact, _) => None,
-            (Index::Hnsw, Some(count)) => {
-                Some(Graph::open(&exact.examples, dataset, count, cache)?)
-            }
+            (Index::Hnsw, Some(count)) => Some(Graph::open(&examples, dataset, count, cache)?),
             (Index::Hnsw, None) => {
                 return Err(Error::setting("model.params.index", "hnsw needs num_neighbors"));
             }
         };
-        Ok(Self { temperature: temperature.get(), num_neighbors, graph, ..exact })
+        Ok(Self { examples, temperature: temperature.get(), num_neighbors, graph })
     }
 }
 

@@ -23,7 +23,7 @@ pub fn build(params: ScfdmParams, context: &Context) -> Result<Smoothed<Box<dyn 
     let Both(Both(smoothing, Wrapping { noise, inner }), optimal) = params;
     let inner = match inner {
         Some(inner) => inner.build("inner", context)?,
-        None => Box::new(Optimal::new(context.dataset, &optimal, context.cache)?),
+        None => Box::new(Optimal::on(context.device, context.dataset, &optimal, context.cache)?),
     };
     Ok(Smoothed::new(inner, &smoothing).with_noise(noise))
 }

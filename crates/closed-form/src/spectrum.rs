@@ -3,7 +3,7 @@
 use faer::{Mat, MatMut, MatRef};
 use sysinfo::System;
 use tweedie_denoiser_trait::data::{PIXEL_SCALE, Progress, Values};
-use tweedie_denoiser_trait::{Dataset, Error, Result};
+use tweedie_denoiser_trait::{Dataset, Device, Error, Result};
 use tweedie_kernels::touched_zeros;
 
 use crate::{add_lower, eigen, table_of};
@@ -32,7 +32,7 @@ impl Spectrum {
         if count < width {
             return Self::of_few_examples(dataset);
         }
-        if let Some((mean, covariance)) = table_of(dataset)?.covariance_of_bytes() {
+        if let Some((mean, covariance)) = table_of(dataset, Device::Cpu)?.covariance_of_bytes() {
             return Self::of_covariance(mean, covariance);
         }
         let (mean, mut covariance) = (mean_of(dataset, 0..count), touched_zeros(width * width));

@@ -1,5 +1,5 @@
 use ndarray::{Array2, ArrayView2};
-use tweedie_denoiser_trait::{Cache, Dataset, Denoiser, Key, Level, Result};
+use tweedie_denoiser_trait::{Cache, Dataset, Denoiser, Device, Key, Level, Result};
 
 use crate::Gaussian;
 
@@ -11,8 +11,8 @@ pub struct Wiener(Gaussian);
 
 impl Wiener {
     /// Fits the dataset, or finds that done in the `cache`.
-    pub fn fit(dataset: &Dataset, cache: &Cache) -> Result<Self> {
-        Gaussian::fit(dataset, cache).map(Self)
+    pub fn fit(dataset: &Dataset, cache: &Cache, device: Device) -> Result<Self> {
+        Gaussian::fit(dataset, cache)?.on(device).map(Self)
     }
 }
 

@@ -1,3 +1,4 @@
+use std::fmt;
 use std::num::NonZeroUsize;
 use std::path::Path;
 
@@ -12,6 +13,22 @@ pub enum Device {
     /// All of this machine's cores.
     #[default]
     Cpu,
+    /// An NVIDIA GPU, by its number.
+    Cuda(usize),
+    /// Any GPU, for the kernels that wgpu has.
+    Wgpu,
+    /// The code for CUDA's dense products, on libtorch's CPU. It is for tests.
+    Libtorch,
+}
+
+/// As `experiment.device` spells it.
+impl fmt::Display for Device {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Cuda(index) => write!(formatter, "cuda:{index}"),
+            other => formatter.write_str(&format!("{other:?}").to_lowercase()),
+        }
+    }
 }
 
 /// What a model is built from, besides its params.

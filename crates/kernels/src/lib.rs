@@ -18,8 +18,10 @@
 //! ```
 
 mod arithmetic;
+mod axes;
 mod covariance;
 mod dense;
+mod gpu;
 mod isa;
 mod local;
 mod narrow;
@@ -38,6 +40,10 @@ mod symmetric;
 mod table;
 mod vector;
 
+pub use axes::Filter;
+pub use gpu::Device;
+#[cfg(feature = "cuda")]
+pub use gpu::forbid_tf32;
 pub use isa::Isa;
 pub use local::{Mask, Masks, Shifts, Windows};
 pub use sigmoid::sigmoid;
@@ -61,6 +67,8 @@ pub enum Error {
     Parameter { name: &'static str, value: f64 },
     #[error("candidates must be some of the table's {rows} rows")]
     Candidates { rows: usize },
+    #[error("{0}")]
+    Device(String),
     #[error("TWEEDIE_ISA is `{asked}`, but this machine has {available}")]
     Isa { asked: String, available: String },
 }

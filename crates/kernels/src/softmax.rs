@@ -57,6 +57,13 @@ impl Table {
         softmax: Softmax,
     ) -> Result<Array2<f32>, Error> {
         self.check(queries, softmax)?;
+        if let Some(dense) = &self.offload.dense {
+            let (stored, mut means) =
+                (dense.softmax_mean(self, queries, softmax)?, Array2::zeros(queries.dim()));
+            let rows: Vec<_> = stored.rows().into_iter().zip(means.rows_mut()).collect();
+            rows.into_par_iter().for_each(|(mean, output)| self.decode(&mean.to_vec(), output));
+            return Ok(means);
+        }
         let Some(columns) = &self.columns else {
             return Ok(self.mean_by_products(queries, softmax));
         };

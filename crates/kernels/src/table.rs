@@ -4,10 +4,11 @@ use std::sync::Mutex;
 
 use fearless_simd::dispatch;
 
+use crate::gpu::Offload;
 use crate::narrow::Columns;
 use crate::summary::Summary;
 use crate::vector::{Aligned, sum_pairs};
-use crate::{Error, Isa};
+use crate::{Device, Error, Isa};
 
 /// The largest value in a table or a query. Products of larger ones could overflow `f32`.
 pub const MAX_MAGNITUDE: f32 = 1e12;
@@ -37,6 +38,7 @@ pub struct Table {
     pub(crate) columns: Option<Columns>,
     /// Score buffers between calls, since fresh pages cost more than the scores in them.
     pub(crate) spare_buffers: Mutex<Vec<Aligned>>,
+    pub(crate) offload: Offload,
 }
 
 enum Storage {
@@ -110,7 +112,23 @@ impl Table {
         let isa = Isa::detect()?;
         let summary = Summary::of(storage.values(), width, isa)?;
         let columns = Columns::of(storage.values(), width);
-        Ok(Self { storage, width, isa, coding, summary, columns, spare_buffers: Mutex::default() })
+        Ok(Self {
+            storage,
+            width,
+            isa,
+            coding,
+            summary,
+            columns,
+            spare_buffers: Mutex::default(),
+            offload: Offload::default(),
+        })
+    }
+
+    /// Computes its means on `device`, which gets a copy of the rows when it first needs them.
+    ///
+    /// There, a query's result may depend on the other queries, but only within the tolerance.
+    pub fn on(self, device: Device) -> Result<Self, Error> {
+        Ok(Self { offload: device.open()?, ..self })
     }
 
     /// Uses `isa` in place of [`Isa::detect`].

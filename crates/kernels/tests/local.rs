@@ -6,7 +6,9 @@ use ndarray::{Array2, Axis};
 use proptest::prelude::*;
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
-use tweedie_kernels::{Coding, Isa, Mask, Masks, Shifts, Softmax, TOLERANCE, Table, Windows};
+use tweedie_kernels::{
+    Coding, Device, Isa, Mask, Masks, Shifts, Softmax, TOLERANCE, Table, Windows,
+};
 
 #[derive(Debug, Clone)]
 struct Case {
@@ -45,16 +47,24 @@ impl Case {
         Array2::from_shape_vec((self.rows, self.width()), values).unwrap()
     }
 
-    fn tables(&self) -> impl Iterator<Item = Table> {
-        Isa::available().into_iter().map(|isa| {
-            let table = match self.floats {
-                true => {
-                    Table::of_floats(Vec::from_iter(self.values().mapv(|y| y as f32)), self.width())
-                }
-                false => Table::of_bytes(self.bytes(), self.width(), self.coding()),
-            };
-            table.unwrap().with_isa(isa)
-        })
+    fn table(&self) -> Table {
+        let table = match self.floats {
+            true => {
+                Table::of_floats(Vec::from_iter(self.values().mapv(|y| y as f32)), self.width())
+            }
+            false => Table::of_bytes(self.bytes(), self.width(), self.coding()),
+        };
+        table.unwrap()
+    }
+
+    /// Each with a name. A device compiles kernels for every shape, so it takes only some cases.
+    fn tables(&self) -> impl Iterator<Item = (String, Table)> {
+        let on_cpu =
+            Isa::available().into_iter().map(|isa| (isa.name().into(), self.table().with_isa(isa)));
+        let built = cfg!(all(feature = "cuda", feature = "wgpu")) && self.seed.is_multiple_of(3);
+        let devices = [Device::Libtorch, Device::Wgpu].into_iter().filter(move |_| built);
+        on_cpu
+            .chain(devices.map(|device| (format!("{device:?}"), self.table().on(device).unwrap())))
     }
 
     fn softmax(&self) -> Softmax {
@@ -125,9 +135,9 @@ impl Case {
             }
             means.iter().sum::<f64>() / means.len() as f64
         });
-        for table in self.tables() {
+        for (name, table) in self.tables() {
             let gaps = found(&table, &x).mapv(f64::from) - &expected;
-            assert!(gaps.iter().all(|gap| gap.abs() < TOLERANCE), "{}: {gaps}", table.isa().name());
+            assert!(gaps.iter().all(|gap| gap.abs() < TOLERANCE), "{name}: {gaps}");
         }
     }
 
@@ -173,7 +183,7 @@ proptest! {
     #![proptest_config(ProptestConfig::with_cases(128))]
 
     #[test]
-    fn window_means(case in cases(150), radius in 0..7_usize, shifts in prop::sample::select(vec![Shifts::None, Shifts::Inside, Shifts::Wrapped])) {
+    fn window_means_on_devices(case in cases(150), radius in 0..7_usize, shifts in prop::sample::select(vec![Shifts::None, Shifts::Inside, Shifts::Wrapped])) {
         let [_, height, width] = case.shape;
         let radius = if shifts == Shifts::None { radius } else { radius % height.min(width).div_ceil(2) };
         let groups = |column| {
@@ -187,7 +197,7 @@ proptest! {
     }
 
     #[test]
-    fn patch_means(case in cases(200), size in 0..6_usize) {
+    fn patch_means_on_devices(case in cases(200), size in 0..6_usize) {
         let [_, height, width] = case.shape;
         let size = 1 + size % height.min(width);
         let covering = |len: usize, at: usize| {
@@ -204,14 +214,14 @@ proptest! {
     }
 
     #[test]
-    fn masked_means(case in cases(2500), block in prop::option::of(1..700_usize), density in 0.0..1.0, sets: bool) {
+    fn masked_means_on_devices(case in cases(2500), block in prop::option::of(1..700_usize), density in 0.0..1.0, sets: bool) {
         let (width, mut random) = (case.width(), SmallRng::seed_from_u64(case.seed));
         let common = Vec::from_iter((0..width).map(|_| random.random_bool(density)));
         let factors = Array2::from_shape_fn((width, width), |(_, n)| {
             f64::from(common[n] ^ random.random_bool(0.1)) * if sets { 1.0 } else { random.random_range(-1.0..3.0) }
         });
         let masks = match sets {
-            true => Masks::of_sets(&Vec::from_iter((0..width).map(|m| Mask::from_fn(width, |n| factors[[m, n]] > 0.0))), NonZeroUsize::MIN),
+            true => Masks::of_sets(Vec::from_iter((0..width).map(|m| Mask::from_fn(width, |n| factors[[m, n]] > 0.0))), NonZeroUsize::MIN),
             false => Masks::of_factors(factors.clone()),
         };
         let (masks, size) = (masks.unwrap(), block.and_then(NonZeroUsize::new));
@@ -226,7 +236,7 @@ proptest! {
         let mean = values.mean_axis(Axis(0)).unwrap();
         let deviations = values - &mean;
         let expected = deviations.t().dot(&deviations) / (case.rows - 1).max(1) as f64;
-        for table in case.tables() {
+        for (_, table) in case.tables() {
             let (found_mean, found) = table.covariance_of_bytes().unwrap();
             prop_assert!(found_mean.iter().zip(&mean).all(|(found, mean)| (found - mean).abs() < 1e-12));
             prop_assert!(expected.indexed_iter().all(|((m, n), entry)| m > n || (found[m * width + n] - entry).abs() < 1e-12));

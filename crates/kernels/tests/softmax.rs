@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
-use tweedie_kernels::{Coding, Error, Isa, Softmax, TOLERANCE, Table};
+use tweedie_kernels::{Coding, Device, Error, Isa, Softmax, TOLERANCE, Table};
 
 const PIXELS: Coding = Coding { scale: 1.0 / 127.5, offset: -1.0 };
 
@@ -94,13 +94,19 @@ fn check(mut case: Case, count: usize, sigma: f64, top: usize) {
     let (queries, softmax) = case.queries(count, sigma, top);
     let expected: Vec<_> =
         queries.rows().into_iter().flat_map(|x| formula(&case.rows, x, softmax)).collect();
-    for isa in Isa::available() {
-        case.table = case.table.with_isa(isa);
-        let found = case.table.softmax_mean(queries.view(), softmax).unwrap();
+    let compare = |table: &Table, name: &str| {
+        let found = table.softmax_mean(queries.view(), softmax).unwrap();
         for (&found, expected) in found.iter().zip(&expected) {
             let error = (f64::from(found) - expected).abs();
-            assert!(error < TOLERANCE, "{} is off by {error} at sigma {sigma}", isa.name());
+            assert!(error < TOLERANCE, "{name} is off by {error} at sigma {sigma}");
         }
+    };
+    for isa in Isa::available() {
+        case.table = case.table.with_isa(isa);
+        compare(&case.table, isa.name());
+    }
+    if cfg!(feature = "cuda") {
+        compare(&case.table.on(Device::Libtorch).unwrap(), "libtorch");
     }
 }
 
@@ -125,7 +131,7 @@ fn sigmas() -> impl Strategy<Value = f64> {
 
 proptest! {
     #[test]
-    fn means_match_the_formula(
+    fn means_match_the_formula_on_devices(
         kind in kinds(), shape in shapes(), seed: u64, count in 1..7_usize, sigma in sigmas(),
         top in prop_oneof![Just(0), 1..300_usize],
     ) {
@@ -145,7 +151,7 @@ proptest! {
 }
 
 #[test]
-fn large_tables_match_the_formula_at_every_sharpness() {
+fn large_tables_match_at_every_sharpness_on_devices() {
     for sigma in [0.01, 0.5, 1.5, 3.0, 6.0, 15.0, 60.0] {
         for kind in [Kind::Noise, Kind::TwoTone] {
             check(Case::new(kind, (20_000, 200), 7), 5, sigma, 0);

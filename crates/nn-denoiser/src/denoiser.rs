@@ -40,7 +40,7 @@ impl Network {
     /// Loads a network for the context's dataset from a Tweedie checkpoint or its folder, a studio
     /// checkpoint, a diffusers folder, or a Hugging Face id.
     pub fn open(path: &Path, context: &Context) -> Result<Self> {
-        let device = backend::choose()?;
+        let device = backend::choose(context.device)?;
         let import::Imported { model, values, schedule, prediction } = import::open(path, context)?;
         let weights = Weights::new(values, &device);
         Ok(Self { model, weights, schedule, prediction, width: context.dataset.width(), device })

@@ -67,14 +67,9 @@ pub fn conclude(
     let mut figures = Table::new("Figures");
     figures.row("", outcomes.iter().map(|(name, _)| name.clone()));
     for (key, value) in outcomes.iter().flat_map(|(_, outcome)| &outcome.metrics) {
-        if value.is_number() && figures.rows.iter().all(|row| row[0] != *key) {
-            let figure = |(_, outcome): &Named| outcome.metrics.get(key).and_then(Value::as_f64);
-            figures.row(
-                key,
-                outcomes
-                    .iter()
-                    .map(|named| figure(named).map_or("-".into(), |figure| format!("{figure:.4}"))),
-            );
+        if cell(value).is_some() && figures.rows.iter().all(|row| row[0] != *key) {
+            let figure = |(_, outcome): &Named| outcome.metrics.get(key).and_then(cell);
+            figures.row(key, outcomes.iter().map(|named| figure(named).unwrap_or("-".into())));
         }
     }
     tables.push(figures);
@@ -82,6 +77,11 @@ pub fn conclude(
     write(&folder.path().join("summary.txt"), &summary)?;
     let Outcome { samples, metrics, .. } = outcomes.swap_remove(0).1;
     Ok(Run { folder: folder.publish()?, samples, metrics, summary })
+}
+
+/// A metric that is one number or word, as text.
+fn cell(value: &Value) -> Option<String> {
+    value.as_f64().map(|figure| format!("{figure:.4}")).or_else(|| value.as_str().map(String::from))
 }
 
 fn copy_shared_files(from: &Path, to: &Path) -> Result<()> {

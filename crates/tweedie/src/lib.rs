@@ -27,8 +27,8 @@ pub use config::Config;
 pub use experiment::Run;
 pub use tweedie_closed_form as closed_form;
 pub use tweedie_denoiser_trait::{
-    Cache, Context, Dataset, Denoiser, Error, Key, Level, Registry, Result, data, ndarray, params,
-    schedule,
+    Cache, Context, Dataset, Denoiser, Device, Error, Key, Level, Registry, Result, data, ndarray,
+    params, schedule,
 };
 pub use tweedie_eval as eval;
 pub use tweedie_locality as locality;

@@ -7,12 +7,12 @@ use ndarray::{Array2, Axis, Slice};
 use serde_json::{Map, Value, json};
 use tweedie_data::AtPath;
 use tweedie_eval::Clusters;
-use tweedie_schedule::{Step, Trajectory, initial_noise};
+use tweedie_schedule::{Plan, Step, Trajectory, initial_noise};
 
 use crate::baseline::Comparison;
 use crate::output::{Recorder, write_config};
 use crate::setup::{Batched, Setup};
-use crate::{Error, Key, Result, points, training};
+use crate::{Device, Error, Key, Result, points, training};
 
 const DEFAULT_SAMPLES: usize = 8;
 /// The most values in all of a run's samples: 4 GB of them.
@@ -39,6 +39,9 @@ pub fn run(setup: &Setup, folder: &Path) -> Result<Outcome> {
     let settled = timed(&mut fit_time, || setup.settle())?;
     let trained = timed(&mut fit_time, || setup.train())?;
     let model = timed(&mut fit_time, || setup.fit(&settled.model))?;
+    if setup.device != Device::Cpu {
+        timed(&mut fit_time, || warm_up(&model, &plan, &noise, &keys))?;
+    }
 
     let mut recorder = Recorder::new(setup, folder, &plan, keys.len())?;
     let step_count = plan.stops().len();
@@ -62,6 +65,7 @@ pub fn run(setup: &Setup, folder: &Path) -> Result<Outcome> {
     }
 
     let mut metrics = Map::from_iter([
+        ("device".into(), json!(setup.device.to_string())),
         ("fit_time".into(), json!(fit_time.as_secs_f64())),
         ("main_sampling_time_total".into(), json!(sampling_time.as_secs_f64())),
         (
@@ -119,6 +123,16 @@ pub fn start(setup: &Setup) -> Result<(Array2<f32>, Vec<Key>)> {
     }
     noise.slice_axis_inplace(Axis(0), Slice::from(..count));
     Ok((noise, keys(count)))
+}
+
+/// Uploads the data, and compiles the kernels for the most and the least noise. The first level goes
+/// first, so that what a model keeps of its latest level spares the sampling no work.
+fn warm_up(model: &Batched, plan: &Plan, noise: &Array2<f32>, keys: &[Key]) -> Result<()> {
+    let x = noise.slice_axis(Axis(0), Slice::from(..1));
+    let ends = [plan.stops().first(), plan.stops().last()];
+    ends.into_iter()
+        .flatten()
+        .try_for_each(|&(_, level)| model.denoise(x, level, &keys[..1], drop).map(drop))
 }
 
 fn diagnose(

@@ -10,7 +10,9 @@ use tweedie_denoiser_trait::Trained;
 use tweedie_schedule::Schedule;
 
 use crate::config::Model;
-use crate::{Cache, Config, Context, Dataset, Denoiser, Error, Key, Level, Registry, Result};
+use crate::{
+    Cache, Config, Context, Dataset, Denoiser, Device, Error, Key, Level, Registry, Result,
+};
 
 /// The values in one batch, unless `sampling.batch_size` says otherwise.
 const BATCH_VALUES: usize = 1 << 20;
@@ -20,6 +22,7 @@ pub struct Setup<'a> {
     pub schedule: Schedule,
     pub dataset: Dataset,
     pub cache: Cache,
+    pub device: Device,
     models: PathBuf,
     registry: &'a Registry,
 }
@@ -35,7 +38,15 @@ impl<'a> Setup<'a> {
         let cache = Cache::new(config.paths.cache()).with_progress(progress);
         let dataset = tweedie_data::load(&config.dataset, &config.paths.datasets(), &cache)?;
         config.remarks().for_each(|remark| cache.progress().note(&remark));
-        Ok(Self { models: config.paths.models(), config, schedule, dataset, cache, registry })
+        Ok(Self {
+            device: config.experiment.device()?,
+            models: config.paths.models(),
+            config,
+            schedule,
+            dataset,
+            cache,
+            registry,
+        })
     }
 
     /// Trains the config's model, if it has something to learn.
@@ -64,7 +75,7 @@ impl<'a> Setup<'a> {
     fn in_context<T>(&self, work: impl FnOnce(&Context) -> Result<T>) -> Result<T> {
         let holdout = |count| self.holdout(count);
         let mut context = Context::new(&self.dataset, &self.schedule, &self.cache, self.registry);
-        context.device = self.config.experiment.device()?;
+        context.device = self.device;
         context.seed = self.config.experiment.seed;
         context.training = self.config.train.as_ref();
         context.models = &self.models;

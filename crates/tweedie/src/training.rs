@@ -24,6 +24,7 @@ pub fn run(setup: &Setup) -> Result<Run> {
     let copy = folder.path().join(trained.checkpoint.file_name().unwrap_or_default());
     std::fs::copy(&trained.checkpoint, &copy).at(&copy)?;
     let mut metrics = record(&trained.losses, folder.path())?;
+    metrics.insert("device".into(), json!(setup.device.to_string()));
     metrics.insert("fit_time".into(), json!(time.as_secs_f64()));
     write_json(&folder.path().join("metrics.json"), &metrics)?;
     experiment::conclude(

@@ -19,10 +19,10 @@ impl Mixture {
     /// Takes the components that `params` gives, or fits them to the context's dataset.
     pub fn new(params: &MixtureParams, context: &Context) -> Result<Self> {
         let rank = params.rank.unwrap_or(usize::MAX);
-        let components = params.components.gaussians(context)?.into_iter();
-        Ok(Self {
-            components: components.map(|(weight, one)| (weight, one.truncated(rank))).collect(),
-        })
+        let prepare =
+            |(weight, one): (f64, Gaussian)| Ok((weight, one.truncated(rank).on(context.device)?));
+        let components = params.components.gaussians(context)?.into_iter().map(prepare);
+        Ok(Self { components: components.collect::<Result<_>>()? })
     }
 }
 

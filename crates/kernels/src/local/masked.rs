@@ -2,6 +2,7 @@
 
 use std::num::NonZeroUsize;
 use std::slice;
+use std::sync::OnceLock;
 
 use fearless_simd::prelude::*;
 use ndarray::{Array2, ArrayView2};
@@ -17,16 +18,18 @@ use crate::{Error, Softmax, Table};
 /// Columns that are weighed between flushes.
 const COLUMNS_AT_ONCE: usize = 16;
 
-/// For each column, the columns that score it. Making them takes time, so keep them.
+/// For each column, the columns that score it. Their first use takes time, so keep them.
 #[derive(Debug)]
 pub struct Masks {
-    width: usize,
-    kind: Kind,
+    kind: MaskKind,
+    plane: usize,
+    /// Made when the CPU first needs it.
+    tree: OnceLock<Tree>,
 }
 
 #[derive(Debug)]
-enum Kind {
-    Sets(Tree),
+pub enum MaskKind {
+    Sets(Vec<Mask>),
     Factors(Array2<f64>),
 }
 
@@ -35,11 +38,11 @@ impl Masks {
     ///
     /// Masks that are alike cost little. They are looked for at about the same place in each
     /// `plane` columns, such as an image's channels.
-    pub fn of_sets(masks: &[Mask], plane: NonZeroUsize) -> Result<Self, Error> {
+    pub fn of_sets(masks: Vec<Mask>, plane: NonZeroUsize) -> Result<Self, Error> {
         if let Some(mask) = masks.iter().find(|mask| mask.width() != masks.len()) {
             return Err(Error::Width { expected: masks.len(), found: mask.width() });
         }
-        Ok(Self { width: masks.len(), kind: Kind::Sets(Tree::spanning(masks, plane.get())) })
+        Ok(Self { kind: MaskKind::Sets(masks), plane: plane.get(), tree: OnceLock::new() })
     }
 
     /// Column `m` is scored on each column `n`, times `factors[[m, n]]`.
@@ -50,7 +53,22 @@ impl Masks {
         if let Some(&value) = factors.iter().find(|factor| !factor.is_finite()) {
             return Err(Error::Parameter { name: "a mask's factor", value });
         }
-        Ok(Self { width: factors.nrows(), kind: Kind::Factors(factors) })
+        Ok(Self { kind: MaskKind::Factors(factors), plane: 1, tree: OnceLock::new() })
+    }
+
+    pub(crate) fn kind(&self) -> &MaskKind {
+        &self.kind
+    }
+
+    fn for_cpu(&self) -> Summing<'_> {
+        match self.kind() {
+            MaskKind::Factors(factors) => Summing::Factors(factors),
+            MaskKind::Sets(sets) => Summing::Tree(self.tree.get().unwrap_or_else(|| {
+                // Made outside the lock, since making it lends this thread to other work.
+                let tree = Tree::spanning(sets, self.plane);
+                self.tree.get_or_init(|| tree)
+            })),
+        }
     }
 }
 
@@ -68,25 +86,44 @@ impl Table {
         masks: &Masks,
         block: Option<NonZeroUsize>,
     ) -> Result<Array2<f32>, Error> {
-        if masks.width != self.width() {
-            return Err(Error::Width { expected: self.width(), found: masks.width });
-        }
-        let terms = match &masks.kind {
-            Kind::Sets(tree) => Some(Terms { pixels: tree.largest.max(1), channels: 1 }),
-            Kind::Factors(_) => None,
+        let (width, terms) = match masks.kind() {
+            MaskKind::Sets(sets) => {
+                let pixels = sets.iter().map(Mask::count).fold(1, usize::max);
+                (sets.len(), Some(Terms { pixels, ..Terms::default() }))
+            }
+            MaskKind::Factors(factors) => (factors.nrows(), None),
         };
-        let columns = Vec::from_iter(0..self.width());
+        if width != self.width() {
+            return Err(Error::Width { expected: self.width(), found: width });
+        }
+        let columns = Vec::from_iter(0..width);
         let layout =
             Layout { slots: columns.clone(), slope_columns: columns, terms, mixes_columns: false };
         let block = block.unwrap_or(NonZeroUsize::MAX);
-        let tasks = self.rows().div_ceil(task_rows(masks).min(block.get()));
-        self.local_means(queries, softmax, &layout, tasks, |group| group.tally_blocks(masks, block))
+        if let Some(dense) = &self.offload.dense {
+            return self.local_means(queries, softmax, &layout, None, |group| {
+                dense.tally_masked(group, masks, block)
+            });
+        }
+        let sweep = masks.for_cpu();
+        let tasks = self.rows().div_ceil(task_rows(&sweep).min(block.get()));
+        self.local_means(queries, softmax, &layout, Some(tasks), |group| {
+            Ok(group.tally_blocks(&sweep, block))
+        })
     }
 }
 
-impl Sweep for Masks {
+enum Summing<'a> {
+    Tree(&'a Tree),
+    Factors(&'a Array2<f64>),
+}
+
+impl Sweep for Summing<'_> {
     fn places(&self) -> (usize, usize) {
-        (self.width, 1)
+        match self {
+            Self::Tree(tree) => (tree.links.len(), 1),
+            Self::Factors(factors) => (factors.nrows(), 1),
+        }
     }
 
     #[inline(always)]
@@ -99,12 +136,12 @@ impl Sweep for Masks {
         tally: &mut Tally,
     ) {
         let pending = &mut scratch.pending;
-        match (&self.kind, scorer) {
-            (Kind::Sets(tree), _) => with_precision!(scorer, scratch, |coefficients, scores| {
+        match (self, scorer) {
+            (Self::Tree(tree), _) => with_precision!(scorer, scratch, |coefficients, scores| {
                 let total = score(tile, coefficients, scores);
                 follow(tree, tile, scores, total, tally.counter(tile, COLUMNS_AT_ONCE, pending));
             }),
-            (Kind::Factors(factors), Scorer::Double(coefficients)) => {
+            (Self::Factors(factors), Scorer::Double(coefficients)) => {
                 score(tile, coefficients, &mut scratch.double);
                 multiply(
                     factors,
@@ -113,7 +150,7 @@ impl Sweep for Masks {
                     tally.counter(tile, COLUMNS_AT_ONCE, pending),
                 );
             }
-            (Kind::Factors(_), Scorer::Whole(_)) => unreachable!("factors ask for f64"),
+            (Self::Factors(_), Scorer::Whole(_)) => unreachable!("factors ask for f64"),
         }
     }
 }

@@ -4,6 +4,8 @@
 //! A [`Sweep`](sweep::Sweep) adds up per-value scores in its own way and hands the sums to a
 //! [`Tally`](tally::Tally). `docs/architecture.md` walks through the method.
 
+#[cfg(any(feature = "cuda", feature = "wgpu"))]
+mod integers;
 mod mask;
 mod masked;
 mod patches;
@@ -19,6 +21,14 @@ mod windows;
 pub use mask::Mask;
 pub use masked::Masks;
 pub use windows::{Shifts, Windows};
+
+#[cfg(any(feature = "cuda", feature = "wgpu"))]
+pub(crate) use self::integers::Integers;
+#[cfg(feature = "cuda")]
+pub(crate) use self::masked::MaskKind;
+pub(crate) use self::sweep::Group;
+pub(crate) use self::tally::Tally;
+pub(crate) use self::windows::Job;
 
 /// Vectors that are worked on together, to share their loads, tests and horizontal sums.
 const VECTORS: usize = 4;

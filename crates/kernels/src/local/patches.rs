@@ -11,7 +11,7 @@ use super::slider::{Side, Slider};
 use super::sweep::{Scratch, Sweep, task_rows, with_precision};
 use super::tally::{Pending, Tally};
 use super::tile::Tile;
-use super::windows::{Overlap, WindowSums, Windows, with_channels};
+use super::windows::{Job, Overlap, WindowSums, Windows, with_channels};
 use super::{Pack, pack};
 use crate::{Error, Softmax, Table};
 
@@ -37,9 +37,11 @@ impl Table {
             side: Side { len, size, padding: 0 },
         });
         let masses = Masses { shape: windows.shape, overlaps };
-        let tasks = self.rows().div_ceil(task_rows(&masses));
+        let tasks = self.offload.fused.is_none().then(|| self.rows().div_ceil(task_rows(&masses)));
         self.local_means(queries, softmax, &windows.layout(), tasks, |group| {
-            group.tally(&Shares { windows: &masses, masses: group.tally(&masses) })
+            group.fused_or(Job { windows, shifts: None }, || {
+                group.tally(&Shares { windows: &masses, masses: group.tally(&masses) })
+            })
         })
     }
 }

@@ -19,7 +19,7 @@ use crate::{Softmax, TOLERANCE, Table};
 /// The largest score of one pixel that adding [`ROUNDER`] can round, less a margin.
 const LARGEST_SCORE: f64 = 4.0e6;
 /// Two sums below this differ by less than `i32` holds.
-const LARGEST_SUM: f64 = 1.0e9;
+pub const LARGEST_SUM: f64 = 1.0e9;
 /// Each score is rounded by about a third of a unit, and a weight that is off by one octave moves
 /// a mean by at most a third of the data's half range. This leaves twelve standard deviations.
 const LARGEST_ROUNDING: f64 = TOLERANCE / 2.0;
@@ -36,6 +36,12 @@ pub struct Terms {
     pub pixels: usize,
     /// Scores of one pixel, which are added as floats.
     pub channels: usize,
+}
+
+impl Default for Terms {
+    fn default() -> Self {
+        Self { pixels: 1, channels: 1 }
+    }
 }
 
 /// One query, as the coefficients of its scores.
@@ -69,10 +75,15 @@ impl Coefficients<f64> {
         }
     }
 
+    /// What no pixel's score is further from zero than.
+    pub fn largest_score(&self, span: Span, terms: Terms) -> f64 {
+        let steepest = self.slopes.iter().fold(0.0, |steepest, slope| slope.abs().max(steepest));
+        span.reach * (steepest - self.curvature * span.reach) * terms.channels as f64
+    }
+
     /// The cheaper precision, if its rounding cannot matter in sums of `terms`.
     pub fn narrowed(self, table: &Table, span: Span, terms: Terms) -> Scorer {
-        let steepest = self.slopes.iter().fold(0.0, |steepest, slope| slope.abs().max(steepest));
-        let largest = span.reach * (steepest - self.curvature * span.reach) * terms.channels as f64;
+        let largest = self.largest_score(span, terms);
         let fitting = LARGEST_SCORE.min(LARGEST_SUM / terms.pixels as f64);
         let unit = (largest / fitting * self.unit / TICK).ceil().max(1.0) * TICK;
         let rounding = unit * ((terms.pixels * terms.channels) as f64).sqrt();

@@ -4,13 +4,13 @@ use std::num::NonZeroUsize;
 use std::ops::Range;
 
 use fearless_simd::{dispatch, prelude::*};
-use ndarray::{Array2, ArrayView1, ArrayView2, Axis};
+use ndarray::{Array2, ArrayView1, ArrayView2, ArrayViewMut2, Axis};
 use rayon::prelude::*;
 
-use super::Pack;
 use super::precision::{Coefficients, Double, Scorer, Terms, Whole};
 use super::tally::{Pending, Tally};
 use super::tile::{MOST_ROWS, Span, Tile};
+use super::{Job, Pack};
 use crate::{Error, Softmax, Table};
 
 /// About how many candidates for each place one task weighs.
@@ -78,21 +78,23 @@ pub struct Layout {
 
 /// A few queries that share each tile.
 pub struct Group<'a> {
-    table: &'a Table,
-    slots: &'a [usize],
-    span: Span,
-    scorers: Vec<Scorer>,
+    pub table: &'a Table,
+    pub layout: &'a Layout,
+    pub span: Span,
+    pub scorers: Vec<Scorer>,
 }
 
 impl Table {
     /// Splits the queries into groups, and reads each query's means off the tally that `work` gives.
+    ///
+    /// `tasks_per_group` is `None` for a device, which takes one full group at a time.
     pub(super) fn local_means(
         &self,
         queries: ArrayView2<f32>,
         softmax: Softmax,
         layout: &Layout,
-        tasks_per_group: usize,
-        work: impl Fn(&Group) -> Vec<Tally> + Sync,
+        tasks_per_group: Option<usize>,
+        work: impl Fn(&Group) -> Result<Vec<Tally>, Error> + Sync,
     ) -> Result<Array2<f32>, Error> {
         self.check(queries, softmax)?;
         if let Some(top) = softmax.top {
@@ -107,14 +109,16 @@ impl Table {
                 None => Scorer::Double(coefficients),
             }
         };
-        let per_thread = queries.nrows() * tasks_per_group / rayon::current_num_threads();
-        let together = (per_thread / 2).clamp(1, MOST_TOGETHER);
+        let per_thread =
+            tasks_per_group.map(|tasks| queries.nrows() * tasks / rayon::current_num_threads());
+        let together =
+            per_thread.map_or(MOST_TOGETHER, |tasks| (tasks / 2).clamp(1, MOST_TOGETHER));
         let mut means = Array2::zeros(queries.dim());
         let outputs = means.axis_chunks_iter_mut(Axis(0), together);
         let groups: Vec<_> = queries.axis_chunks_iter(Axis(0), together).zip(outputs).collect();
-        groups.into_par_iter().for_each(|(queries, mut means)| {
+        let finish = |(queries, mut means): (ArrayView2<f32>, ArrayViewMut2<f32>)| {
             let scorers = (0..queries.nrows()).map(|row| scorer(queries.row(row))).collect();
-            let tallies = work(&Group { table: self, slots, span, scorers });
+            let tallies = work(&Group { table: self, layout, span, scorers })?;
             for (tally, output) in tallies.iter().zip(means.rows_mut()) {
                 let by_slot = tally.means();
                 for ((output, &slot), &own) in
@@ -125,7 +129,12 @@ impl Table {
                     *output = self.coding.decode(mean) as f32;
                 }
             }
-        });
+            Ok(())
+        };
+        match tasks_per_group {
+            Some(_) => groups.into_par_iter().try_for_each(finish)?,
+            None => groups.into_iter().try_for_each(finish)?,
+        }
         Ok(means)
     }
 }
@@ -136,6 +145,16 @@ pub fn task_rows(sweep: &impl Sweep) -> usize {
 }
 
 impl Group<'_> {
+    /// What the table's device makes of `job`, or `on_cpu` if there is none that can do it.
+    pub fn fused_or(
+        &self,
+        job: Job,
+        on_cpu: impl FnOnce() -> Vec<Tally>,
+    ) -> Result<Vec<Tally>, Error> {
+        let fused = self.table.offload.fused.as_ref().map(|fused| fused.tally(self, job));
+        Ok(fused.transpose()?.flatten().unwrap_or_else(on_cpu))
+    }
+
     /// One softmax over all the rows.
     pub fn tally(&self, sweep: &impl Sweep) -> Vec<Tally> {
         self.tally_rows(sweep, 0..self.table.rows())
@@ -176,7 +195,7 @@ impl Group<'_> {
         };
         for start in rows.clone().step_by(Tile::<S>::ROWS) {
             let rows = start..rows.end.min(start + Tile::<S>::ROWS);
-            tile.load(self.table, rows, self.slots, self.span);
+            tile.load(self.table, rows, &self.layout.slots, self.span);
             for (query, (scorer, tally)) in self.scorers.iter().zip(&mut tallies).enumerate() {
                 sweep.visit(query, scorer, &tile, &mut scratch, tally);
             }

@@ -35,6 +35,12 @@ impl Tally {
         }
     }
 
+    /// A tally that was counted elsewhere.
+    #[cfg(any(feature = "cuda", feature = "wgpu"))]
+    pub fn of_parts(tops: Vec<f64>, totals: Vec<f64>, unit: f64) -> Self {
+        Self { stride: totals.len() / tops.len(), tops, totals, unit, negligible: f64::MIN }
+    }
+
     /// Starts counting `tile`, for up to `places` places at a time.
     #[inline(always)]
     pub fn counter<'a, S: Simd, V: Sum<S>>(

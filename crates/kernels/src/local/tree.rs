@@ -31,8 +31,6 @@ pub struct Tree {
     pub links: Vec<Link>,
     pub changes: Vec<u32>,
     pub slots: usize,
-    /// The most columns in one mask.
-    pub largest: usize,
 }
 
 impl Tree {
@@ -48,7 +46,6 @@ impl Tree {
         let links = Vec::from_iter(links.into_iter().flatten());
         Self {
             slots: links.iter().map(|link| link.to).fold(EVERYTHING, usize::max) + 1,
-            largest: masks.iter().map(Mask::count).max().unwrap_or(0),
             changes: changes.concat(),
             links,
         }

@@ -33,6 +33,15 @@ pub enum Shifts {
     Wrapped,
 }
 
+/// A mean over windows, for a device.
+#[derive(Clone, Copy)]
+#[cfg_attr(not(any(feature = "cuda", feature = "wgpu")), expect(dead_code))]
+pub struct Job {
+    pub windows: Windows,
+    /// `None` for [`Table::patch_mean`].
+    pub shifts: Option<Shifts>,
+}
+
 impl Table {
     /// For each pixel, the weighted mean of the centres of the windows that `shifts` offers, each
     /// scored on its own values alone. Each value is within [`TOLERANCE`](crate::TOLERANCE).
@@ -52,9 +61,11 @@ impl Table {
         let [_, height, width] = windows.shape;
         let [rows, columns] = [height, width].map(|len| shifts.along(len, windows.size.get() / 2));
         let sweep = Centres { shape: windows.shape, rows, columns };
-        let tasks = self.rows().div_ceil(task_rows(&sweep));
+        let tasks = self.offload.fused.is_none().then(|| self.rows().div_ceil(task_rows(&sweep)));
         let layout = Layout { mixes_columns: sweep.candidates_per_row() > 1, ..windows.layout() };
-        self.local_means(queries, softmax, &layout, tasks, |group| group.tally(&sweep))
+        self.local_means(queries, softmax, &layout, tasks, |group| {
+            group.fused_or(Job { windows, shifts: Some(shifts) }, || group.tally(&sweep))
+        })
     }
 }
 

@@ -21,7 +21,7 @@ const VERSION: u32 = 1;
 const SEED: u64 = 0;
 const MOST_LEVELS: usize = 10;
 /// Values of training images that `ls` would compare with a query's in one trial of one size.
-/// A whole fit is about 45 trials, and then takes 15 to 25 seconds on two cores.
+/// A whole fit is about 45 trials, and then takes about 15 seconds on two cores.
 const WORK: usize = 4_000_000_000;
 const MOST_QUERIES: usize = 64;
 /// A network takes long over each.
@@ -41,7 +41,9 @@ pub fn sizes<M: PatchMethod>(
 ) -> Result<BTreeMap<usize, usize>> {
     let shape = image_shape::<M>(context.dataset)?;
     let candidates = candidates(method, shape);
-    let pairs = WORK / context.dataset.width() / method.cost_per_value(shape[1] * shape[2]);
+    let pixels = shape[1] * shape[2];
+    // Weighing a pixel costs about as much as one more channel.
+    let pairs = WORK / (pixels * (shape[0] + 1)) / method.cost_per_value(pixels);
     if pairs < FEWEST_IMAGES / 2 {
         let cause =
             "these images are too large to fit it soon: give a size, or lower dataset.resolution";
@@ -68,7 +70,7 @@ pub fn sizes<M: PatchMethod>(
     ));
     let (table, _) = context.cache.get_or_build("patch-sizes", key, |_| {
         let training = context.dataset.subset(&split.training);
-        let images = table_of(training.as_ref().unwrap_or(context.dataset))?;
+        let images = table_of(training.as_ref().unwrap_or(context.dataset), context.device)?;
         let task = context.cache.progress().start("fitting patch sizes", levels.len() as u64);
         let (mut table, mut best) = (BTreeMap::new(), 0);
         for &(timestep, level) in &levels {

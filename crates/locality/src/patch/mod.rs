@@ -8,7 +8,7 @@ use std::num::NonZeroUsize;
 use ndarray::{Array2, ArrayView2};
 use serde::Serialize;
 use tweedie_closed_form::{posterior, table_of};
-use tweedie_denoiser_trait::{Context, Dataset, Denoiser, Error, Key, Level, Result};
+use tweedie_denoiser_trait::{Context, Dataset, Denoiser, Device, Error, Key, Level, Result};
 use tweedie_kernels::{Softmax, Table, Windows};
 
 use self::size::{KEY, Sizes};
@@ -49,20 +49,25 @@ pub struct Patches<M> {
 }
 
 impl<M: PatchMethod> Patches<M> {
-    /// With one size at every level.
+    /// With one size at every level, on the CPU.
     pub fn of_size(method: M, dataset: &Dataset, size: usize) -> Result<Self> {
         let size = check_size(&method, image_shape::<M>(dataset)?, size)?;
-        Self::with_sizes(method, dataset, Sizes::always(size))
+        Self::with_sizes(method, dataset, Sizes::always(size), Device::Cpu)
     }
 
     /// With any sizes. `auto` fits them, or finds that done in the cache.
     pub fn new(method: M, params: &PatchParams, context: &Context) -> Result<Self> {
         let sizes = params.sizes(&method, context)?;
-        Self::with_sizes(method, context.dataset, sizes)
+        Self::with_sizes(method, context.dataset, sizes, context.device)
     }
 
-    fn with_sizes(method: M, dataset: &Dataset, sizes: Sizes) -> Result<Self> {
-        Ok(Self { method, images: table_of(dataset)?, shape: image_shape::<M>(dataset)?, sizes })
+    fn with_sizes(method: M, dataset: &Dataset, sizes: Sizes, device: Device) -> Result<Self> {
+        Ok(Self {
+            method,
+            images: table_of(dataset, device)?,
+            shape: image_shape::<M>(dataset)?,
+            sizes,
+        })
     }
 }
 

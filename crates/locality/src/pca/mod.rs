@@ -88,7 +88,7 @@ impl PcaLocality {
         let plane = dataset.shape().iter().rev().take(2).product();
         Ok(Self {
             gaussian: Gaussian::fit(dataset, context.cache)?,
-            examples: table_of(dataset)?,
+            examples: table_of(dataset, context.device)?,
             plane: NonZeroUsize::new(plane).unwrap_or(NonZeroUsize::MIN),
             temperature: params.temperature.get(),
             threshold,
@@ -105,7 +105,7 @@ impl PcaLocality {
         }
         let ties = mask::Ties::new(&self.gaussian, level);
         let masks = if self.threshold > 0.0 {
-            Masks::of_sets(&ties.above(self.threshold), self.plane)?
+            Masks::of_sets(ties.above(self.threshold), self.plane)?
         } else {
             Masks::of_factors(ties.all())?
         };

@@ -50,7 +50,7 @@ pub fn train(architecture: &Architecture, context: &Context) -> Result<Trained> 
         return Ok(Trained { checkpoint: finished, losses });
     }
 
-    let device = backend::choose()?;
+    let device = backend::choose(context.device)?;
     let resumed = state::read_if_sound(&unfinished, progress, |tensors| {
         State::resume(tensors, &model, &device)
     })?;

@@ -46,6 +46,18 @@ pub enum Command {
         #[command(flatten)]
         config: ConfigArgs,
     },
+    /// Check every model on the config's device and images, and time it beside PyTorch
+    #[command(after_help = "Example: tweedie check dataset.name=cifar10 experiment.device=cuda")]
+    Check {
+        #[command(flatten)]
+        config: ConfigArgs,
+        /// An interpreter that has torch and numpy
+        #[arg(long, default_value = "python3")]
+        python: PathBuf,
+        /// The folder of a diffusers UNet to check too
+        #[arg(long)]
+        network: Option<PathBuf>,
+    },
     /// Show the models with their params, the datasets and the shipped configs
     List,
 }

@@ -1,6 +1,7 @@
 //! The command line: the only part of Tweedie that prints.
 
 mod args;
+mod check;
 mod list;
 mod terminal;
 
@@ -49,6 +50,10 @@ fn execute(command: Command, registry: &Registry) -> Result<String> {
             Ok(format!("{}\n", output.display()))
         }
         Command::Train { config } => Ok(summary(&workbench.train(&config.load_or("defaults")?)?)),
+        Command::Check { config, python, network } => {
+            check::run(&workbench, &config.load_or("defaults")?, &python, network.as_deref())?;
+            Ok(String::new())
+        }
         Command::List => Ok(list::everything(registry)),
     }
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tweedie_closed_form::kernel_device;
 use tweedie_denoiser_trait::Device;
 use tweedie_schedule::{Plan, Sampler, Schedule, ScheduleKind, Spacing};
 
@@ -26,7 +27,7 @@ pub struct Experiment {
     pub tags: Vec<String>,
     /// Whether the run's folder ends in the date and time.
     pub append_timestamp: bool,
-    /// `auto` or `cpu`.
+    /// `auto`, `cpu`, `cuda`, `cuda:N` or `wgpu`.
     pub device: String,
 }
 
@@ -45,13 +46,27 @@ impl Default for Experiment {
 
 impl Experiment {
     pub(crate) fn device(&self) -> Result<Device> {
-        match self.device.to_lowercase().as_str() {
-            "auto" | "cpu" => Ok(Device::Cpu),
-            other => Err(Error::setting(
-                "experiment.device",
-                format!("this build has no `{other}` device: set experiment.device=cpu"),
-            )),
-        }
+        let refuse = |cause| Error::setting("experiment.device", cause);
+        let name = self.device.to_lowercase();
+        let numbered =
+            name.strip_prefix("cuda:").and_then(|index| index.parse().ok()).map(Device::Cuda);
+        let device = match name.as_str() {
+            "auto" => [Device::Cuda(0), Device::Wgpu]
+                .into_iter()
+                .find(|&gpu| kernel_device(gpu).is_hardware())
+                .unwrap_or_default(),
+            "cpu" => Device::Cpu,
+            "cuda" => Device::Cuda(0),
+            "wgpu" => Device::Wgpu,
+            "libtorch" => Device::Libtorch,
+            _ => numbered.ok_or_else(|| {
+                refuse(format!("`{name}` is none of auto, cpu, cuda, cuda:N and wgpu"))
+            })?,
+        };
+        let usable = kernel_device(device).check();
+        usable
+            .map(|()| device)
+            .map_err(|cause| refuse(format!("{cause}, or set experiment.device=cpu")))
     }
 }
 

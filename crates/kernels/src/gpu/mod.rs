@@ -1,0 +1,123 @@
+//! The devices that a table can compute on. `docs/gpu.md` says what runs where.
+
+#[cfg(any(feature = "cuda", feature = "wgpu"))]
+mod cube;
+#[cfg(feature = "cuda")]
+mod cuda;
+#[cfg(feature = "cuda")]
+mod torch;
+
+use std::num::NonZeroUsize;
+
+use faer::{Mat, MatRef};
+use ndarray::{Array2, ArrayView2};
+
+#[cfg(feature = "cuda")]
+pub use self::cuda::forbid_tf32;
+use crate::local::{Group, Job, Tally};
+use crate::{Error, Masks, Softmax, Table};
+
+/// Caps the megabytes that a table may use on a device.
+const MEMORY_VARIABLE: &str = "TWEEDIE_GPU_MEMORY";
+
+/// Where to compute. What a device has no kernel for runs on the CPU.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Device {
+    /// All of this machine's cores.
+    #[default]
+    Cpu,
+    /// An NVIDIA GPU, by its number: dense products through libtorch, and windows through CubeCL.
+    Cuda(usize),
+    /// The best Vulkan, Metal or DirectX adapter: windows through CubeCL.
+    Wgpu,
+    /// CUDA's dense products on libtorch's CPU, to test them without a GPU.
+    Libtorch,
+}
+
+impl Device {
+    /// Whether this build has the device, and this machine has it as real hardware.
+    pub fn is_hardware(self) -> bool {
+        #[cfg(feature = "wgpu")]
+        if self == Self::Wgpu {
+            return cube::adapters().is_some_and(|adapters| adapters.hardware);
+        }
+        self != Self::Libtorch && self.check().is_ok()
+    }
+
+    /// An error that says why, unless the device can be used.
+    pub fn check(self) -> Result<(), Error> {
+        self.open().map(drop)
+    }
+
+    pub(crate) fn open(self) -> Result<Offload, Error> {
+        let missing = |feature| {
+            let fix = format!("use `cargo xtask experiment --backend {feature}`");
+            Err(Error::Device(format!("this build lacks the `{feature}` feature: {fix}")))
+        };
+        #[allow(unreachable_patterns, reason = "each feature takes over an arm")]
+        match self {
+            Self::Cpu => Ok(Offload::default()),
+            #[cfg(feature = "cuda")]
+            Self::Cuda(index) => cuda::open(index),
+            #[cfg(feature = "cuda")]
+            Self::Libtorch => {
+                Ok(Offload { dense: Some(torch::open(tch::Device::Cpu)?), fused: None })
+            }
+            #[cfg(feature = "wgpu")]
+            Self::Wgpu => Ok(Offload { dense: None, fused: Some(cube::open_wgpu()?) }),
+            Self::Cuda(_) | Self::Libtorch => missing("cuda"),
+            Self::Wgpu => missing("wgpu"),
+        }
+    }
+}
+
+/// A device's kernels, with whatever they have uploaded of one table or one set of axes.
+#[derive(Default)]
+pub(crate) struct Offload {
+    pub dense: Option<Box<dyn Dense>>,
+    pub fused: Option<Box<dyn Fused>>,
+}
+
+/// The work that is large matrix products.
+pub(crate) trait Dense: Send + Sync {
+    /// In stored units.
+    fn softmax_mean(
+        &self,
+        table: &Table,
+        queries: ArrayView2<f32>,
+        softmax: Softmax,
+    ) -> Result<Array2<f64>, Error>;
+
+    fn tally_masked(
+        &self,
+        group: &Group,
+        masks: &Masks,
+        block: NonZeroUsize,
+    ) -> Result<Vec<Tally>, Error>;
+
+    fn filter(
+        &self,
+        axes: MatRef<f64>,
+        gains: &[f64],
+        offsets: &Mat<f64>,
+    ) -> Result<Mat<f64>, Error>;
+}
+
+/// The work over windows.
+pub(crate) trait Fused: Send + Sync {
+    /// `None` if the device cannot do it.
+    fn tally(&self, group: &Group, job: Job) -> Result<Option<Vec<Tally>>, Error>;
+}
+
+/// The bytes that the user allows, if they say.
+#[cfg_attr(not(any(feature = "cuda", feature = "wgpu")), expect(dead_code))]
+fn allowed_memory() -> Result<Option<usize>, Error> {
+    let Ok(text) = std::env::var(MEMORY_VARIABLE) else { return Ok(None) };
+    match text.trim().parse::<f64>() {
+        Ok(megabytes) if megabytes > 0.0 => Ok(Some((megabytes * 1e6) as usize)),
+        _ => {
+            Err(Error::Device(format!("{MEMORY_VARIABLE} is `{text}`, not a number of megabytes")))
+        }
+    }
+}

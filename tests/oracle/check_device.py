@@ -1,0 +1,211 @@
+"""Checks one device: every model against the oracle, then Tweedie's speed beside PyTorch's.
+
+`tweedie check` runs it. It prints Markdown tables, and fails if a model is off by 2e-3 or more.
+"""
+
+import argparse
+import importlib.util
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import reference
+import torch
+
+TOLERANCE = 2e-3
+TRAINING_BATCH, FEW_STEPS, TIMED_STEPS = 64, 5, 50
+Params = dict[str, Any]
+PCA = {"mask_threshold": 0.05, "softmax_block": 512}
+# Each model, its params, and the images that the oracle has time for.
+PARITY: list[tuple[str, Params, int]] = [
+    ("optimal", {}, 50_000),
+    ("scfdm", {"num_neighbors": 200, "num_noise": 2}, 50_000),
+    ("nearest_dataset", {}, 50_000),
+    ("wiener", {}, 5_000),
+    ("gaussian_mixture", {"components": 1, "rank": 50}, 5_000),
+    ("pca_locality", PCA, 5_000),
+    ("ls", {"patch_size": 7}, 5_000),
+    ("pspc_square", {"patch_size": 8}, 5_000),
+    ("els", {"patch_size": 7}, 300),
+    ("els", {"patch_size": 5, "boundary": "circular"}, 300),
+]
+# Each model, its params, and the numbers of samples.
+SPEED: list[tuple[str, Params, list[int]]] = [
+    ("optimal", {}, [8, 256]),
+    ("scfdm", {"num_neighbors": 200, "num_noise": 10, "smoothing_std": 0.1}, [8, 256]),
+    ("pca_locality", PCA, [8, 256]),
+    ("ls", {"patch_size": 7}, [8, 256]),
+    ("pspc_square", {"patch_size": 7}, [8, 256]),
+    ("els", {"patch_size": 7}, [8]),
+]
+
+
+class Bench:
+    """Runs both sides on the same images and the same hardware."""
+
+    def __init__(self, args: argparse.Namespace) -> None:
+        self.args = args
+        self.device = args.device if args.device.startswith("cuda") else "cpu"
+        self.pixels = reference.load_images(args.data).to(self.device)
+
+    def images(self, count: int | None, dtype: torch.dtype) -> torch.Tensor:
+        return self.pixels[:count].to(dtype) / 127.5 - 1
+
+    def tweedie(self, action: str, model: str, params: Params, settings: Params) -> Path:
+        settings = {
+            "dataset.path": self.args.data,
+            "paths.root": self.args.root,
+            "experiment.device": self.args.device,
+            "model": {"name": model, "params": params},
+            "metrics.output": {"save_intermediate_images": False, "save_final_images": False},
+            **settings,
+        }
+        words = [f"{key}={json.dumps(value)}" for key, value in settings.items()]
+        done = subprocess.run([self.args.tweedie, action, *words], check=True, stdout=subprocess.PIPE, text=True)
+        return Path(done.stdout.splitlines()[-1])
+
+    def seconds(self, work: Any) -> float:
+        return reference.timed(work, self.device)[1]
+
+    def trajectory(self, model: str, params: Params, count: int) -> list[tuple[torch.Tensor, torch.Tensor, int]]:
+        """Two samples' inputs and predictions, from t = 999 to 0."""
+        sampling = {"num_samples": 2, "num_inference_steps": 8, "spacing": "linspace"}
+        settings = {"dataset.subset_size": count, "sampling": sampling, "metrics.output.save_trajectory": True}
+        run = self.tweedie("run", model, params, settings)
+        noisy, clean = (torch.from_numpy(np.load(run / f"{name}.npy")).to(self.device) for name in ("x_t", "x0_pred"))
+        return list(zip(noisy, clean, (level["timestep"] for level in json.loads((run / "levels.json").read_text()))))
+
+
+def metric(run: Path, name: str) -> float:
+    return json.loads((run / "metrics.json").read_text())[name]
+
+
+def row(*cells: Any) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def heading(*columns: str) -> None:
+    print()
+    row(*columns)
+    row(*["---"] * len(columns))
+
+
+def parity(bench: Bench) -> list[float]:
+    heading("model", "params", "largest error")
+    errors = []
+    for model, params, count in PARITY:
+        y = bench.images(count, torch.float64)
+        # The oracle's mixture takes a label for each image.
+        labels = {"components": [0] * len(y)} if "components" in params else {}
+        oracle = reference.METHODS[model](y, **{**params, **labels})
+        steps = bench.trajectory(model, params, count)
+        errors.append(max((oracle(x.double(), *reference.level(t)) - x0).abs().max().item() for x, x0, t in steps))
+        row(model, json.dumps(params), f"{errors[-1]:.0e}")
+    return errors
+
+
+def speed(bench: Bench) -> None:
+    heading("model", "samples", "PyTorch", "Tweedie", "ratio")
+    y = bench.images(None, torch.float32)
+    for model, params, counts in SPEED:
+        denoise = reference.METHODS[model](y, **params)
+        for count in counts:
+            x = torch.randn(count, *y.shape[1:]).to(y)
+            bench.seconds(lambda: denoise(x, *reference.level(500)))
+            theirs = bench.seconds(lambda: reference.ddim(denoise, x))
+            release_memory()
+            run = bench.tweedie("run", model, params, {"sampling.num_samples": count})
+            race(model, count, theirs, metric(run, "main_sampling_time_total"))
+
+
+def race(work: str, count: int, theirs: float, ours: float) -> None:
+    row(work, count, f"{theirs:.3f} s", f"{ours:.3f} s", f"{theirs / ours:.1f}x")
+
+
+def release_memory() -> None:
+    if torch.cuda.is_available():
+        torch.cuda.empty_cache()
+
+
+def network(bench: Bench, path: str) -> float:
+    """Times a diffusers UNet, and returns the largest error in its noise. Neither side may use TF32."""
+    from diffusers import UNet2DModel
+
+    torch.backends.cudnn.allow_tf32 = False
+    folder = Path(path, "unet") if Path(path, "unet").is_dir() else Path(path)
+    unet = UNet2DModel.from_pretrained(folder, low_cpu_mem_usage=False).to(bench.device).eval()
+    heading("work", "samples", "PyTorch", "Tweedie", "ratio")
+    with torch.no_grad():
+        for count in (8, 256):
+            x = torch.randn(count, *bench.pixels.shape[1:], device=bench.device)
+            bench.seconds(lambda: unet(x, 500))
+            theirs = bench.seconds(lambda: [unet(x, t).sample for t in range(900, -1, -100)])
+            run = bench.tweedie("run", "unet", {"path": path}, {"sampling.num_samples": count})
+            race("unet, sampling", count, theirs, metric(run, "main_sampling_time_total"))
+        errors = []
+        for x, x0, t in bench.trajectory("unet", {"path": path}, 1):
+            a, v = reference.level(t)
+            errors.append(((x.double() - a * x0.double()) / v**0.5 - unet(x, t).sample).abs().max().item())
+    training(bench, unet)
+    print(f"\nThe UNet's largest error in the noise is {max(errors):.0e}.")
+    return max(errors)
+
+
+def training(bench: Bench, unet: Any) -> None:
+    """Times steps of Adam with a moving average, on a new network of the same layout."""
+    config, y = unet.config, bench.images(None, torch.float32)
+    adam, average = torch.optim.Adam(unet.parameters()), [weight.detach().clone() for weight in unet.parameters()]
+    alpha_bars = y.new_tensor(reference.ALPHA_BAR)
+
+    def steps(count: int) -> None:
+        for _ in range(count):
+            clean, t = y[torch.randint(len(y), (TRAINING_BATCH,))], torch.randint(1000, (TRAINING_BATCH,)).to(y.device)
+            noise, alpha_bar = torch.randn_like(clean), alpha_bars[t].view(-1, 1, 1, 1)
+            loss = (unet(alpha_bar.sqrt() * clean + (1 - alpha_bar).sqrt() * noise, t).sample - noise).square().mean()
+            adam.zero_grad()
+            loss.backward()
+            adam.step()
+            torch._foreach_lerp_(average, [weight.detach() for weight in unet.parameters()], 1e-3)
+
+    steps(FEW_STEPS)
+    theirs = bench.seconds(lambda: steps(TIMED_STEPS))
+    release_memory()
+    layout = {
+        "widths": config.block_out_channels,
+        "blocks": config.layers_per_block,
+        "groups": config.norm_num_groups,
+        "attention": [y.shape[2] >> level for level, kind in enumerate(config.down_block_types) if "Attn" in kind],
+    }
+    # The difference leaves out setting up and saving.
+    runs = [{"steps": FEW_STEPS + extra, "batch_size": TRAINING_BATCH} for extra in (0, TIMED_STEPS)]
+    short, long = (metric(bench.tweedie("train", "unet", layout, {"train": run}), "fit_time") for run in runs)
+    race("unet, training", TRAINING_BATCH, theirs, long - short)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name in ("tweedie", "data", "root", "device"):
+        parser.add_argument(f"--{name}", required=True)
+    parser.add_argument("--network")
+    args = parser.parse_args()
+    start, bench = time.perf_counter(), Bench(args)
+    hardware = torch.cuda.get_device_name(bench.device) if bench.device != "cpu" else "the CPU"
+    print(f"Tweedie on {args.device}, PyTorch {torch.__version__} on {hardware}, {len(bench.pixels)} images")
+    if args.network and not importlib.util.find_spec("diffusers"):
+        sys.exit("--network needs diffusers, which this Python lacks")
+
+    errors = parity(bench)
+    speed(bench)
+    if args.network:
+        errors.append(network(bench, args.network))
+    print(f"\nIt took {time.perf_counter() - start:.0f} s.")
+    if not all(error < TOLERANCE for error in errors):
+        sys.exit(f"a model is further than {TOLERANCE} from the oracle")
+
+
+if __name__ == "__main__":
+    main()
