@@ -2,6 +2,8 @@
 
 #![allow(deprecated, reason = "burn deprecates two of its back ends, but still ships them")]
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
 use burn::tensor::Device;
 use tweedie_denoiser_trait::{Error, Result};
 
@@ -43,4 +45,23 @@ pub fn is_pure_rust(device: &Device) -> bool {
         return true;
     }
     device == Device::flex()
+}
+
+/// burn panics when libtorch runs out of memory. This makes that an error under the batch size's `key`.
+pub fn within_memory<T>(key: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        match panic.downcast_ref::<String>() {
+            Some(text) if text.contains("out of memory") => {
+                Err(Error::setting(key, "the GPU ran out of memory: lower it"))
+            }
+            _ => resume_unwind(panic),
+        }
+    })
+}
+
+#[test]
+fn running_out_of_memory_is_an_error() {
+    let full = || resume_unwind(Box::new(String::from("Torch(\"CUDA out of memory.\")")));
+    let error = within_memory::<()>("train.batch_size", full).unwrap_err();
+    assert!(error.to_string().starts_with("train.batch_size: the GPU ran out"));
 }

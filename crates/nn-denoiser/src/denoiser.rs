@@ -34,6 +34,8 @@ pub struct Network {
     prediction: Prediction,
     width: usize,
     device: Device,
+    /// The most rows for one worker at a time: what suits a CPU's cache, or on a GPU all of them.
+    rows_at_once: usize,
 }
 
 impl Network {
@@ -43,7 +45,17 @@ impl Network {
         let device = backend::choose(context.device)?;
         let import::Imported { model, values, schedule, prediction } = import::open(path, context)?;
         let weights = Weights::new(values, &device);
-        Ok(Self { model, weights, schedule, prediction, width: context.dataset.width(), device })
+        let on_gpu = matches!(context.device, tweedie_denoiser_trait::Device::Cuda(_));
+        let rows_at_once = if on_gpu { usize::MAX } else { model.rows_at_once() };
+        Ok(Self {
+            model,
+            weights,
+            schedule,
+            prediction,
+            width: context.dataset.width(),
+            device,
+            rows_at_once,
+        })
     }
 
     /// The clean example is `from_x · x + from_output · output`.
@@ -75,7 +87,7 @@ impl Denoiser for Network {
 
         let workers =
             if !backend::is_pure_rust(&self.device) { 1 } else { rayon::current_num_threads() };
-        let rounds = x.nrows().div_ceil(workers * self.model.rows_at_once()).max(1);
+        let rounds = x.nrows().div_ceil(workers.saturating_mul(self.rows_at_once)).max(1);
         let rows = x.nrows().div_ceil(workers * rounds).max(1);
         let mut x0 = Array2::zeros(x.dim());
         let mut chunks =
@@ -90,7 +102,7 @@ impl Denoiser for Network {
             Ok::<_, Error>(())
         };
         if workers == 1 {
-            chunks.try_for_each(denoise)?;
+            backend::within_memory("sampling.batch_size", || chunks.try_for_each(denoise))?;
         } else {
             chunks.par_bridge().try_for_each(denoise)?;
         }

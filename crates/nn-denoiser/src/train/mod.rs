@@ -62,8 +62,9 @@ pub fn train(architecture: &Architecture, context: &Context) -> Result<Trained> 
     let mut batches = Batches::new(context, batch_size.get());
     let task = progress.start("training", steps.saturating_sub(start) as u64);
     for step in start..steps {
-        let (loss, gradients) =
-            gradient::of_batch(&model, &state.weights, &batches.at(step), &device)?;
+        let (loss, gradients) = backend::within_memory("train.batch_size", || {
+            gradient::of_batch(&model, &state.weights, &batches.at(step), &device)
+        })?;
         if !loss.is_finite() {
             return Err(Error::setting(
                 "train.learning_rate",
