@@ -178,7 +178,7 @@ def training(bench: Bench, unet: Any) -> None:
         "widths": config.block_out_channels,
         "blocks": config.layers_per_block,
         "groups": config.norm_num_groups,
-        "attention": [y.shape[2] >> level for level, kind in enumerate(config.down_block_types) if "Attn" in kind],
+        "attention": [level for level, kind in enumerate(config.down_block_types) if "Attn" in kind],
     }
     # The difference leaves out setting up and saving.
     runs = [{"steps": FEW_STEPS + extra, "batch_size": TRAINING_BATCH} for extra in (0, TIMED_STEPS)]
