@@ -29,7 +29,7 @@ pub enum Device {
     Cpu,
     /// An NVIDIA GPU, by its number: dense products through libtorch, and windows through CubeCL.
     Cuda(usize),
-    /// The best Vulkan, Metal or DirectX adapter: windows through CubeCL.
+    /// The best Vulkan or Metal adapter: windows through CubeCL.
     Wgpu,
     /// CUDA's dense products on libtorch's CPU, to test them without a GPU.
     Libtorch,

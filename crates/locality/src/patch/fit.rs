@@ -20,7 +20,7 @@ const VERSION: u32 = 1;
 /// The fit ignores the run's seed, so that runs with different seeds use the same denoiser.
 const SEED: u64 = 0;
 const MOST_LEVELS: usize = 10;
-/// Values of training images that `ls` would compare with a query's in one trial of one size.
+/// What one trial of one size may cost, in values that `ls` would score.
 /// A whole fit is about 45 trials, and then takes about 15 seconds on two cores.
 const WORK: usize = 4_000_000_000;
 const MOST_QUERIES: usize = 64;

@@ -7,12 +7,15 @@ use std::num::NonZeroUsize;
 
 use ndarray::{Array2, ArrayView2};
 use serde::Serialize;
-use tweedie_closed_form::{posterior, table_of};
+use tweedie_closed_form::{check_memory, posterior, table_of};
 use tweedie_denoiser_trait::{Context, Dataset, Denoiser, Device, Error, Key, Level, Result};
 use tweedie_kernels::{Softmax, Table, Windows};
 
 use self::size::{KEY, Sizes};
 pub use self::size::{PatchParams, PatchSize};
+
+/// About what a thread holds for each value of an image: a tile of 64 floats, and its tallies.
+const BYTES_PER_VALUE: f64 = 512.0;
 
 /// A formula over square windows. Its fields are part of the key of its fitted sizes.
 pub trait PatchMethod: Serialize + Send + Sync {
@@ -78,9 +81,12 @@ impl<M: PatchMethod> Denoiser for Patches<M> {
     }
 }
 
+/// Refuses points, and images too large to work on.
 fn image_shape<M: PatchMethod>(dataset: &Dataset) -> Result<[usize; 3]> {
+    let (name, width) = (M::NAME, dataset.width());
+    let bytes = BYTES_PER_VALUE * (width * rayon::current_num_threads()) as f64;
+    check_memory(bytes, &format!("{name} on images of {width} values"))?;
     dataset.shape().try_into().map_err(|_| {
-        let (name, width) = (M::NAME, dataset.width());
         let cause = format!("{name} needs images, but this dataset holds points of {width} values");
         Error::setting("model.name", cause)
     })
