@@ -9,7 +9,7 @@ pub fn everything(registry: &Registry) -> String {
         lines.push(format!("  {}: {}", model.name, model.about));
         for param in model.params() {
             let default = param.default.map_or("required".into(), |value| value.to_string());
-            lines.push(format!("    {:<18}{default:<10}{}", param.name, param.about));
+            lines.push(format!("    {:<18}{default:<14}{}", param.name, param.about));
         }
     }
     lines.push("\nDatasets".into());
