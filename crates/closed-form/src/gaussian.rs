@@ -1,5 +1,3 @@
-use std::sync::Arc;
-
 use faer::{Mat, MatRef};
 use ndarray::{Array1, Array2, ArrayView2};
 use tweedie_denoiser_trait::data::{AtPath, Shared};
@@ -13,14 +11,13 @@ use crate::spectrum::Spectrum;
 const FORMAT_VERSION: u32 = 1;
 
 /// A normal distribution, held as its principal axes. Off them it has no variance.
-#[derive(Clone)]
 pub struct Gaussian {
     /// The mean, the `stored` variances from the largest down, then an axis for each of them.
     values: Shared<f64>,
     width: usize,
     stored: usize,
     rank: usize,
-    filter: Arc<Filter>,
+    filter: Filter,
 }
 
 /// What a Gaussian makes of a noisy batch.
@@ -45,7 +42,7 @@ impl Gaussian {
             Ok::<_, Error>(spectrum.rank())
         })?;
         let values = bytes.cast().ok_or("a cached Gaussian is misaligned").at(cache.folder())?;
-        Ok(Self { values, width: dataset.width(), stored: rank, rank, filter: Arc::default() })
+        Ok(Self { values, width: dataset.width(), stored: rank, rank, filter: Filter::default() })
     }
 
     pub(crate) fn of_spectrum(spectrum: &Spectrum) -> Self {
@@ -55,16 +52,13 @@ impl Gaussian {
             width: spectrum.width(),
             stored: spectrum.rank(),
             rank: spectrum.rank(),
-            filter: Arc::default(),
+            filter: Filter::default(),
         }
     }
 
     /// Denoises on `device`.
     pub(crate) fn on(self, device: Device) -> Result<Self> {
-        Ok(Self {
-            filter: Arc::new(Filter::on(kernel_device(device)).map_err(Error::model)?),
-            ..self
-        })
+        Ok(Self { filter: Filter::on(kernel_device(device)).map_err(Error::model)?, ..self })
     }
 
     /// Keeps at most the `rank` axes of most variance.

@@ -116,18 +116,9 @@ impl DatasetSpec {
 
     /// Without the settings that only say where the files are, or how they are used.
     pub(super) fn what_decides_the_values(&self) -> Self {
-        let Self {
-            classes, shuffle_seed, subset_offset, subset_size, resolution, value_range, ..
-        } = self.clone();
-        Self {
-            classes,
-            shuffle_seed,
-            subset_offset,
-            subset_size,
-            resolution,
-            value_range,
-            ..Self::default()
-        }
+        let Self { name, split, download, batch_size, .. } = Self::default();
+        let (path, root, mirror, holdout_path) = (None, None, None, None);
+        Self { name, split, download, batch_size, path, root, mirror, holdout_path, ..self.clone() }
     }
 }
 

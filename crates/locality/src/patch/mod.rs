@@ -54,23 +54,16 @@ pub struct Patches<M> {
 impl<M: PatchMethod> Patches<M> {
     /// With one size at every level, on the CPU.
     pub fn of_size(method: M, dataset: &Dataset, size: usize) -> Result<Self> {
-        let size = check_size(&method, image_shape::<M>(dataset)?, size)?;
-        Self::with_sizes(method, dataset, Sizes::always(size), Device::Cpu)
+        let shape = image_shape::<M>(dataset)?;
+        let sizes = Sizes::always(check_size(&method, shape, size)?);
+        Ok(Self { method, images: table_of(dataset, Device::Cpu)?, shape, sizes })
     }
 
     /// With any sizes. `auto` fits them, or finds that done in the cache.
     pub fn new(method: M, params: &PatchParams, context: &Context) -> Result<Self> {
-        let sizes = params.sizes(&method, context)?;
-        Self::with_sizes(method, context.dataset, sizes, context.device)
-    }
-
-    fn with_sizes(method: M, dataset: &Dataset, sizes: Sizes, device: Device) -> Result<Self> {
-        Ok(Self {
-            method,
-            images: table_of(dataset, device)?,
-            shape: image_shape::<M>(dataset)?,
-            sizes,
-        })
+        let shape = image_shape::<M>(context.dataset)?;
+        let sizes = params.sizes(&method, shape, context)?;
+        Ok(Self { method, images: table_of(context.dataset, context.device)?, shape, sizes })
     }
 }
 

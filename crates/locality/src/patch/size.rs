@@ -9,7 +9,7 @@ use serde_json::Value;
 use tweedie_denoiser_trait::schedule::Schedule;
 use tweedie_denoiser_trait::{Context, Error, Level, Nested, Result};
 
-use super::{PatchMethod, check_size, fit, image_shape};
+use super::{PatchMethod, check_size, fit};
 
 pub const KEY: &str = "model.params.patch_size";
 
@@ -63,8 +63,12 @@ impl PatchParams {
         Ok(Self { patch_size, fit_to: None })
     }
 
-    pub(super) fn sizes<M: PatchMethod>(&self, method: &M, context: &Context) -> Result<Sizes> {
-        let shape = image_shape::<M>(context.dataset)?;
+    pub(super) fn sizes(
+        &self,
+        method: &impl PatchMethod,
+        shape: [usize; 3],
+        context: &Context,
+    ) -> Result<Sizes> {
         let check = |(timestep, size)| Ok((timestep, check_size(method, shape, size)?));
         let table =
             self.table(method, context)?.into_iter().map(check).collect::<Result<Vec<_>>>()?;

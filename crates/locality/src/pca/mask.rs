@@ -13,8 +13,8 @@ use tweedie_kernels::{Mask, touched_zeros};
 
 /// A row of `S` whose diagonal entry is below this is not divided by it.
 const SMALLEST_DIAGONAL: f64 = 1e-6;
-/// What `f32` may get wrong in `S[n, m] / √(S[n, n]·S[m, m])`, which is at most 1. The largest error
-/// is about 1e-6.
+/// What `f32` may get wrong in `S[n, m] / √(S[n, n]·S[m, m])`, which is at most 1: over a hundred
+/// times the rounding of one such number.
 const DOUBT: f32 = 1e-5;
 /// Columns that are mirrored together. More would crowd each other out of the cache.
 const STRIP: usize = 8;
