@@ -38,3 +38,4 @@ metrics:
     save_image_grid: true
     save_intermediate_images: true
     save_trajectory: false
+    save_report: true

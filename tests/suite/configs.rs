@@ -17,8 +17,7 @@ fn the_defaults_file_states_the_real_defaults() {
 fn every_shipped_config_is_valid() {
     let registry = tweedie::registry();
     for name in tweedie::config::shipped() {
-        let model = load(&name, &[]).model;
-        registry.get(&model.name).unwrap().resolve(&model.params).unwrap();
+        tweedie::Workbench::new(&registry).dry_run(&load(&name, &[]), None).unwrap();
     }
     let celeba = load("scfdm/celeba_hq.yaml", &[]);
     let params =

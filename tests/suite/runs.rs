@@ -5,8 +5,12 @@ use crate::support::{Sandbox, floats, json};
 #[test]
 fn the_quickstart_writes_a_whole_run_in_an_empty_folder() {
     let sandbox = Sandbox::new();
-    let run = sandbox.tweedie("run");
-    assert!(run.starts_with(sandbox.path("data/runs/quickstart")));
+    let top = sandbox.tweedie("run");
+    assert!(top.starts_with(sandbox.path("data/runs/quickstart")));
+    for file in ["report.html", "results.csv", "figures/samples.png", "runs/pspc_square/grid.png"] {
+        assert!(top.join(file).is_file(), "{file}");
+    }
+    let run = top.join("runs/optimal");
     for file in [
         "grid.png",
         "logs/run.log",
@@ -16,12 +20,12 @@ fn the_quickstart_writes_a_whole_run_in_an_empty_folder() {
     ] {
         assert!(run.join(file).is_file(), "{file}");
     }
-    let metrics = json(run.join("metrics.json"));
+    let metrics = json(top.join("metrics.json"));
     for key in ["fit_time", "main_sampling_time_total", "main_sampling_time_per_step"] {
         assert!(metrics[key].is_f64(), "{key}");
     }
     assert_eq!(json(run.join("manifest.json"))["format_version"], 1);
-    assert_eq!(floats(run.join("samples.npy")).shape(), [16, 1, 28, 28]);
+    assert_eq!(floats(top.join("samples.npy")).shape(), [16, 1, 28, 28]);
 }
 
 #[test]
@@ -89,32 +93,4 @@ fn list_shows_models_params_datasets_and_configs() {
     {
         assert!(listing.contains(word), "{word}");
     }
-}
-
-#[test]
-fn variants_each_get_a_run_and_the_first_is_kept_on_top() {
-    let sandbox = Sandbox::new();
-    let yaml = "defaults: [/scfdm/two_gaussians.yaml]\nsampling: {num_samples: 5}\nvariants:\n\
-                - {name: rough, model: {params: {smoothing_std: 1}}}\n- {name: exact, model: {name: optimal}}\n\
-- {name: 0.5, dataset: {num_workers: 2}}";
-    sandbox.write("two.yaml", yaml);
-    let top = sandbox.tweedie("run two.yaml experiment.seed=3");
-    let samples = |folder: &str| floats(top.join(folder).join("samples.npy"));
-    assert_eq!(samples(""), samples("runs/rough"));
-    let alone = "sampling.num_samples=5 experiment.seed=3";
-    assert_eq!(
-        samples("runs/exact"),
-        sandbox.samples(&format!("run optimal/two_gaussians {alone}"))
-    );
-    assert_eq!(
-        samples(""),
-        sandbox.samples(&format!("run scfdm/two_gaussians {alone} model.params.smoothing_std=1"))
-    );
-    sandbox.write("again.yaml", std::fs::read(top.join("config.yaml")).unwrap());
-    assert_eq!(sandbox.samples("run again.yaml"), samples(""));
-
-    sandbox.write("typo.yaml", format!("{yaml}\n- {{name: late, samplng: {{sampler: heun}}}}"));
-    sandbox.refuses("run typo.yaml", &["variant `late`", "`sampling`"]);
-    sandbox.write("twice.yaml", format!("{yaml}\n- {{name: Exact}}"));
-    sandbox.refuses("run twice.yaml", &["variant `Exact`", "earlier"]);
 }

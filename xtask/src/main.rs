@@ -24,7 +24,7 @@ enum Task {
     Bench(bench::Options),
     /// Test every back end and lint the GPU code, with no need of a GPU
     TestBackends,
-    /// Remake the test fixtures from the oracle and diffusers
+    /// Remake the test fixtures from the oracle and the Python libraries
     Fixtures,
 }
 
@@ -104,8 +104,15 @@ fn test_backends() -> Result<ExitCode> {
 }
 
 fn fixtures() -> Result<()> {
-    let python = python::Python::with(&[python::TORCH, "numpy", "diffusers", "pillow"])?;
-    for script in ["make_fixtures.py", "make_networks.py"] {
+    let python = python::Python::with(&[
+        python::TORCH,
+        "numpy",
+        "diffusers",
+        "pillow",
+        "scipy",
+        "transformers",
+    ])?;
+    for script in ["make_fixtures.py", "make_networks.py", "make_metrics.py"] {
         output_of(python.script(script).arg(workspace().join("tests/fixtures")))?;
     }
     Ok(())

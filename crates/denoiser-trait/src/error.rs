@@ -24,6 +24,17 @@ impl Error {
         Self::Setting { key: key.into(), cause: cause.to_string() }
     }
 
+    /// The same error, for a model that a config has at `place` and not at `model`.
+    #[must_use]
+    pub fn under(self, place: &str) -> Self {
+        match self {
+            Self::Setting { key, cause } if key.split('.').next() == Some("model") => {
+                Self::setting(key.replacen("model", place, 1), cause)
+            }
+            other => other,
+        }
+    }
+
     /// A model's own error, or just a message.
     pub fn model(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
         Self::Model(error.into())

@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::registry::PARAMS_KEY;
-use crate::{Context, Denoiser, Error, Model, Result};
+use crate::{Context, Denoiser, Model, Result};
 
 /// A param that is itself a model: its name, or a table with its `name` and `params`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -46,11 +46,6 @@ impl Nested {
             Self::Table { name, params } => (name, params),
         };
         let result = context.registry.get(name).and_then(|model| work(model, params));
-        result.map_err(|error| match error {
-            Error::Setting { key, cause } if key.split('.').next() == Some("model") => {
-                Error::setting(key.replacen("model", &format!("{PARAMS_KEY}.{param}"), 1), cause)
-            }
-            other => other,
-        })
+        result.map_err(|error| error.under(&format!("{PARAMS_KEY}.{param}")))
     }
 }

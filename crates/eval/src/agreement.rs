@@ -1,6 +1,8 @@
 use ndarray::{ArrayView1, ArrayView2};
 
-/// How well one batch predicts another, as a mean over their rows.
+use crate::Estimate;
+
+/// How well one example predicts another, over their values.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Agreement {
     /// The mean squared difference.
@@ -8,38 +10,50 @@ pub struct Agreement {
     /// 1 minus the mean squared difference over the unbiased variance of the reference's values.
     /// It is 1 for a constant reference, and negative for a guess worse than a flat one.
     pub r2: f64,
+    /// The correlation, which forgives a wrong brightness or contrast. It is 0 if either is constant.
+    pub pearson: f64,
 }
 
 impl Agreement {
-    /// `None` unless the batches have the same shape and hold something.
+    /// One for each row. `None` unless the batches have the same shape and hold something.
+    pub fn of_rows(ours: ArrayView2<f32>, reference: ArrayView2<f32>) -> Option<Vec<Self>> {
+        let rows = ours.rows().into_iter().zip(reference.rows());
+        (ours.dim() == reference.dim() && !ours.is_empty())
+            .then(|| rows.map(|(ours, reference)| Self::of_row(ours, reference)).collect())
+    }
+
+    /// The mean of [`Self::of_rows`].
     pub fn between(ours: ArrayView2<f32>, reference: ArrayView2<f32>) -> Option<Self> {
-        if ours.dim() != reference.dim() || ours.is_empty() {
-            return None;
+        let rows = Self::of_rows(ours, reference)?;
+        let mean = |figure: fn(&Self) -> f64| Estimate::of(rows.iter().map(figure)).mean;
+        Some(Self {
+            mse: mean(|row| row.mse),
+            r2: mean(|row| row.r2),
+            pearson: mean(|row| row.pearson),
+        })
+    }
+
+    fn of_row(ours: ArrayView1<f32>, reference: ArrayView1<f32>) -> Self {
+        let count = ours.len() as f64;
+        let (ours, reference) = (ours.mapv(f64::from), reference.mapv(f64::from));
+        let mse = (&ours - &reference).pow2().sum() / count;
+        let [ours, reference] = [ours, reference].map(|row| &row - row.sum() / count);
+        let [our_spread, spread] = [&ours, &reference].map(|row| row.dot(row));
+        let scale = (our_spread * spread).sqrt();
+        Self {
+            mse,
+            r2: if spread > 0.0 { 1.0 - mse * (count - 1.0) / spread } else { 1.0 },
+            pearson: if scale > 0.0 { ours.dot(&reference) / scale } else { 0.0 },
         }
-        let of_row = |(ours, reference): (ArrayView1<f32>, ArrayView1<f32>)| {
-            let reference = reference.mapv(f64::from);
-            let mse = (ours.mapv(f64::from) - &reference).pow2().sum() / reference.len() as f64;
-            let variance = reference.var(1.0);
-            (mse, if variance > 0.0 { 1.0 - mse / variance } else { 1.0 })
-        };
-        let rows = ours.rows().into_iter().zip(reference.rows()).map(of_row);
-        let (mse, r2) = rows.fold((0.0, 0.0), |total, row| (total.0 + row.0, total.1 + row.1));
-        Some(Self { mse: mse / ours.nrows() as f64, r2: r2 / ours.nrows() as f64 })
     }
 }
 
-#[cfg(test)]
-mod tests {
+#[test]
+fn r2_uses_the_unbiased_variance_and_flat_rows_have_fixed_scores() {
     use ndarray::array;
-
-    use super::*;
-
-    #[test]
-    fn r2_uses_the_unbiased_variance_and_is_1_for_a_flat_reference() {
-        let (ours, reference) = (array![[1.0, 1.0], [3.0, 3.0]], array![[0.0, 2.0], [1.0, 1.0]]);
-        assert_eq!(
-            Agreement::between(ours.view(), reference.view()),
-            Some(Agreement { mse: 2.5, r2: 0.75 })
-        );
-    }
+    let (ours, reference) = (array![[1.0, 1.0], [3.0, 3.0]], array![[0.0, 2.0], [1.0, 1.0]]);
+    assert_eq!(
+        Agreement::between(ours.view(), reference.view()),
+        Some(Agreement { mse: 2.5, r2: 0.75, pearson: 0.0 })
+    );
 }

@@ -2,12 +2,13 @@ use std::io::Cursor;
 
 use image::{DynamicImage, GrayImage, ImageFormat, RgbImage};
 use ndarray::{ArrayView1, ArrayView2, Axis};
+use serde::{Deserialize, Serialize};
 use tweedie_data::to_pixel;
 
 use crate::Error;
 
 /// The size of examples that can be drawn: grey or colour images.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ImageShape {
     colour: bool,
     height: u32,
@@ -23,6 +24,14 @@ impl ImageShape {
             height: height.try_into().ok()?,
             width: width.try_into().ok()?,
         })
+    }
+
+    pub(crate) fn values(self) -> usize {
+        (if self.colour { 3 } else { 1 }) * self.height as usize * self.width as usize
+    }
+
+    pub(crate) fn aspect_ratio(self) -> f64 {
+        f64::from(self.width) / f64::from(self.height)
     }
 }
 
@@ -47,7 +56,24 @@ impl Picture {
         Ok(bytes.into_inner())
     }
 
-    fn tiled(examples: ArrayView2<f32>, shape: ImageShape, columns: u32, gap: u32) -> Self {
+    /// Red where `map` is positive and blue where it is negative. The colour's depth is the square
+    /// root of the share of the largest value, so that weak ties show beside a strong one.
+    pub fn signed(map: ArrayView2<f32>) -> Self {
+        let largest = map.fold(f32::MIN_POSITIVE, |largest, value| largest.max(value.abs()));
+        let image = RgbImage::from_fn(map.ncols() as u32, map.nrows() as u32, |x, y| {
+            let share = map[[y as usize, x as usize]] / largest;
+            let deepest = if share > 0.0 { [178.0, 24.0, 43.0] } else { [33.0, 102.0, 172.0] };
+            deepest.map(|deepest| (247.0 + (deepest - 247.0) * share.abs().sqrt()) as u8).into()
+        });
+        Self(image.into())
+    }
+
+    pub(crate) fn tiled(
+        examples: ArrayView2<f32>,
+        shape: ImageShape,
+        columns: u32,
+        gap: u32,
+    ) -> Self {
         let ImageShape { colour, height, width } = shape;
         let rows = (examples.nrows() as u32).div_ceil(columns);
         let value = |x: u32, y: u32, channel: u32| {

@@ -10,11 +10,18 @@ use plotters::prelude::*;
 
 use crate::{Error, Picture};
 
-const FONT: &str = "sans-serif";
+pub const FONT: &str = "sans-serif";
 const GREY: RGBColor = RGBColor(190, 190, 190);
 /// Okabe and Ito's colours, which stay apart for colour-blind readers.
-const COLOURS: [RGBColor; 4] =
-    [RGBColor(0, 114, 178), RGBColor(213, 94, 0), RGBColor(0, 158, 115), RGBColor(204, 121, 167)];
+pub const COLOURS: [RGBColor; 7] = [
+    RGBColor(0, 114, 178),
+    RGBColor(213, 94, 0),
+    RGBColor(0, 158, 115),
+    RGBColor(204, 121, 167),
+    RGBColor(230, 159, 0),
+    RGBColor(86, 180, 233),
+    RGBColor(0, 0, 0),
+];
 
 /// One scatter plot, of the first two coordinates of its points.
 #[derive(Debug, Clone, Copy)]
@@ -27,7 +34,7 @@ pub struct Panel<'a> {
     pub labels: &'a [u32],
 }
 
-type Drawn = Result<(), Box<dyn std::error::Error>>;
+pub type Drawn = Result<(), Box<dyn std::error::Error>>;
 
 impl Picture {
     /// Panels on common axes, each over `backdrop` in grey. The axes leave out the furthest 1% of
@@ -101,15 +108,28 @@ impl Picture {
     }
 }
 
-fn draw(
+/// A font of our own makes the same picture on every machine, even one with no fonts.
+pub fn load_font() {
+    static LOADED: Once = Once::new();
+    LOADED.call_once(|| {
+        drop(plotters::style::register_font(FONT, FontStyle::Normal, dejavu::sans::regular()))
+    });
+}
+
+/// A user's text on one line of at most `most` characters, without its middle if need be.
+pub fn shortened(text: &str, most: usize) -> String {
+    let mut letters = Vec::from_iter(text.chars().map(|c| if c.is_control() { ' ' } else { c }));
+    if letters.len() > most {
+        letters.splice(most / 3..letters.len() - (most - most / 3 - 1), ['…']);
+    }
+    String::from_iter(letters)
+}
+
+pub fn draw(
     size: (usize, usize),
     paint: impl FnOnce(&DrawingArea<BitMapBackend, Shift>) -> Drawn,
 ) -> Result<Picture, Error> {
-    // A font of our own makes the same picture on every machine, even one with no fonts.
-    static FONT_READY: Once = Once::new();
-    FONT_READY.call_once(|| {
-        drop(plotters::style::register_font(FONT, FontStyle::Normal, dejavu::sans::regular()))
-    });
+    load_font();
     let size = (size.0 as u32, size.1 as u32);
     let mut image = RgbImage::from_pixel(size.0, size.1, [255; 3].into());
     paint(&BitMapBackend::with_buffer(&mut image, size).into_drawing_area()).map_err(Error::new)?;
@@ -123,20 +143,20 @@ fn framed<'a, 'b, B: DrawingBackend>(
 ) -> ChartBuilder<'a, 'b, B> {
     let mut chart = ChartBuilder::on(area);
     chart
-        .caption(title, (FONT, 18))
+        .caption(shortened(title, 36), (FONT, 18))
         .margin(12)
         .x_label_area_size(left * 2 / 3)
         .y_label_area_size(left);
     chart
 }
 
-fn plane(point: ArrayView1<f32>) -> (f64, f64) {
+pub fn plane(point: ArrayView1<f32>) -> (f64, f64) {
     let coordinate = |axis| point.get(axis).map_or(0.0, |&value| f64::from(value));
     (coordinate(0), coordinate(1))
 }
 
 /// Two axes of equal length.
-fn square_limits(sets: &[ArrayView2<f32>]) -> [Range<f64>; 2] {
+pub fn square_limits(sets: &[ArrayView2<f32>]) -> [Range<f64>; 2] {
     let extent = |pick: fn((f64, f64)) -> f64| {
         let trimmed = sets.iter().filter_map(|set| {
             let mut values: Vec<_> = set

@@ -6,6 +6,7 @@
 mod backend;
 mod checkpoint;
 mod denoiser;
+mod dinov2;
 mod import;
 mod model;
 mod params;
@@ -13,6 +14,7 @@ mod tensors;
 mod train;
 
 pub use denoiser::Network;
+pub use dinov2::Dinov2;
 pub use params::{MlpParams, UnetParams};
 use tweedie_denoiser_trait::{Context, Registry, Result, Trained};
 

@@ -11,20 +11,21 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod baseline;
 mod cli;
 pub mod config;
 mod experiment;
+mod identity;
 mod output;
 mod points;
 mod run;
 mod setup;
+mod stock;
 mod training;
 mod workbench;
 
 pub use cli::main;
 pub use config::Config;
-pub use experiment::Run;
+pub use experiment::{Failure, Run, Shard};
 pub use tweedie_closed_form as closed_form;
 pub use tweedie_denoiser_trait::{
     Cache, Context, Dataset, Denoiser, Device, Error, Key, Level, Registry, Result, data, ndarray,

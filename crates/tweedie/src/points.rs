@@ -7,10 +7,10 @@ use serde_json::{Map, json};
 use tweedie_eval::{Clusters, Panel, Picture, Table, class_means};
 use tweedie_schedule::add_noise;
 
-use crate::experiment::Named;
 use crate::output::{write_json, write_picture};
+use crate::run::Start;
 use crate::setup::Setup;
-use crate::{Error, Key, Level, Result, run};
+use crate::{Error, Key, Level, Result};
 
 const MOST_DIMENSIONS: usize = 8;
 const MOST_PANELS: usize = 50;
@@ -53,17 +53,24 @@ impl Centres {
     }
 }
 
+/// A run's name, its samples, and how they gather.
+pub type Gathered<'a> = (&'a str, Array2<f32>, Clusters);
+
 /// Sets each run's samples between the best and the worst that they could be: data, and noise.
-pub fn compare_clusters(setup: &Setup, outcomes: &[Named], folder: &Path) -> Result<Option<Table>> {
+pub fn compare_clusters(
+    setup: &Setup,
+    runs: Vec<Gathered>,
+    folder: &Path,
+) -> Result<Option<Table>> {
     let Some(centres) = Centres::of(setup)? else { return Ok(None) };
-    let (noise, _) = run::start(setup)?;
-    let (data, _) = labelled(setup, noise.nrows(), "metrics.clusters")?;
-    let best = ("real data", &data, centres.gather(data.view()));
-    let worst = ("pure noise", &noise, centres.gather(noise.view()));
-    let runs = outcomes
-        .iter()
-        .filter_map(|(name, run)| Some((name.as_str(), &run.samples, run.clusters.clone()?)));
-    let sets = [best].into_iter().chain(runs).chain([worst]);
+    let start = Start::new(setup)?;
+    let (noise, _) = start.rows(0..start.count);
+    let (data, _) = labelled(setup, start.count, "metrics.clusters")?;
+    let [best, worst] = [("real data", data), ("pure noise", noise)].map(|(title, points)| {
+        let found = centres.gather(points.view());
+        (title, points, found)
+    });
+    let sets = Vec::from_iter([best].into_iter().chain(runs).chain([worst]));
 
     let mut table =
         Table::new(format!("Clusters (near: within {} of a class's mean)", centres.radius));
@@ -71,7 +78,7 @@ pub fn compare_clusters(setup: &Setup, outcomes: &[Named], folder: &Path) -> Res
         .flat_map(|index| ["share", "centre", "std"].map(|name| format!("{name} {index}")));
     table.row("", ["near".into()].into_iter().chain(per_cluster).chain(["std per axis".into()]));
     let (mut figures, mut panels) = (Map::new(), Vec::new());
-    for (title, points, found) in sets {
+    for (title, points, found) in &sets {
         let percent = |share: f64| format!("{:.1}%", 100.0 * share);
         let clusters = found.clusters.iter().flat_map(|one| {
             [percent(one.share), format!("{:.2?}", one.centre), format!("{:.2}", one.std)]
@@ -83,7 +90,7 @@ pub fn compare_clusters(setup: &Setup, outcomes: &[Named], folder: &Path) -> Res
                 .chain(clusters)
                 .chain([format!("{:.2?}", found.std_per_axis)]),
         );
-        figures.insert(title.into(), json!(found));
+        figures.insert((*title).into(), json!(found));
         panels.push(Panel { title, points: points.view(), labels: &[] });
     }
     panels.truncate(MOST_PANELS);

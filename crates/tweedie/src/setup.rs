@@ -1,65 +1,61 @@
 //! A checked config with its data loaded: what every command starts from.
 
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use ndarray::{Array2, ArrayView2, Axis};
-use tweedie_data::{AtPath, Progress};
+use rand::SeedableRng;
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::seq::index;
+use tweedie_data::AtPath;
 use tweedie_denoiser_trait::Trained;
 use tweedie_schedule::Schedule;
 
-use crate::config::Model;
-use crate::{
-    Cache, Config, Context, Dataset, Denoiser, Device, Error, Key, Level, Registry, Result,
-};
+use crate::config::{self, Model};
+use crate::stock::Stock;
+use crate::{Cache, Config, Context, Dataset, Denoiser, Error, Key, Level, Result};
 
 /// The values in one batch, unless `sampling.batch_size` says otherwise.
 const BATCH_VALUES: usize = 1 << 20;
 
+#[derive(Clone)]
 pub struct Setup<'a> {
     pub config: Config,
     pub schedule: Schedule,
     pub dataset: Dataset,
     pub cache: Cache,
-    pub device: Device,
-    models: PathBuf,
-    registry: &'a Registry,
+    pub stock: &'a Stock<'a>,
 }
 
 impl<'a> Setup<'a> {
-    pub fn new(
-        config: &Config,
-        registry: &'a Registry,
-        progress: Arc<dyn Progress>,
-    ) -> Result<Self> {
-        let config = config.resolve(registry)?;
-        let schedule = config.schedule.build()?;
-        let cache = Cache::new(config.paths.cache()).with_progress(progress);
-        let dataset = tweedie_data::load(&config.dataset, &config.paths.datasets(), &cache)?;
+    pub fn new(config: &Config, stock: &'a Stock) -> Result<Self> {
+        let config = config.resolve(stock.registry)?;
+        let cache = Cache::new(config.paths.cache()).with_progress(stock.narrator.clone());
+        let (spec, folder) = (&config.dataset, config.paths.datasets());
+        let load = || Ok(tweedie_data::load(spec, &folder, &cache)?);
+        let dataset = stock.datasets.get_or_make(&(spec, folder.to_string_lossy()), load)?;
         config.remarks().for_each(|remark| cache.progress().note(&remark));
         Ok(Self {
-            device: config.experiment.device()?,
-            models: config.paths.models(),
+            schedule: config.schedule.build()?,
+            dataset: (*dataset).clone(),
             config,
-            schedule,
-            dataset,
             cache,
-            registry,
+            stock,
         })
     }
 
     /// Trains the config's model, if it has something to learn.
     pub fn train(&self) -> Result<Option<Trained>> {
         let Model { name, params } = &self.config.model;
-        self.in_context(|context| self.registry.get(name)?.train(params, context))
+        self.in_context(|context| self.stock.registry.get(name)?.train(params, context))
     }
 
     /// The config, with what its model's params leave to the data written out.
     pub fn settle(&self) -> Result<Config> {
         let (mut config, Model { name, params }) = (self.config.clone(), &self.config.model);
         config.model.params =
-            self.in_context(|context| self.registry.get(name)?.settle(params, context))?;
+            self.in_context(|context| self.stock.registry.get(name)?.settle(params, context))?;
         Ok(config)
     }
 
@@ -68,23 +64,42 @@ impl<'a> Setup<'a> {
         let fitting = (BATCH_VALUES / self.dataset.width()).max(1);
         let rows = self.config.sampling.batch_size.map_or(fitting, usize::from);
         let denoiser =
-            self.in_context(|context| self.registry.get(name)?.build(params, context))?;
+            self.in_context(|context| self.stock.registry.get(name)?.build(params, context))?;
         Ok(Batched { denoiser, rows })
     }
 
-    fn in_context<T>(&self, work: impl FnOnce(&Context) -> Result<T>) -> Result<T> {
-        let holdout = |count| self.holdout(count);
-        let mut context = Context::new(&self.dataset, &self.schedule, &self.cache, self.registry);
-        context.device = self.device;
+    /// The model to score against, if the config has one.
+    pub fn baseline(&self) -> Result<Option<Arc<Batched>>> {
+        let Some(model) = self.config.metrics.baseline() else { return Ok(None) };
+        let Config { dataset, schedule, train, sampling, experiment, .. } = &self.config;
+        let key = (
+            &model,
+            dataset,
+            schedule,
+            train,
+            sampling.batch_size,
+            experiment.seed,
+            &experiment.device,
+        );
+        let fit = || self.fit(&model).map_err(config::about_baseline);
+        self.stock.baselines.get_or_make(&key, fit).map(Some)
+    }
+
+    pub fn in_context<T>(&self, work: impl FnOnce(&Context) -> Result<T>) -> Result<T> {
+        let (holdout, models) = (|count| self.holdout(count), self.config.paths.models());
+        let mut context =
+            Context::new(&self.dataset, &self.schedule, &self.cache, self.stock.registry);
+        context.device = self.config.experiment.device()?;
         context.seed = self.config.experiment.seed;
         context.training = self.config.train.as_ref();
-        context.models = &self.models;
+        context.models = &models;
         context.holdout = &holdout;
         context.batch_size = self.config.dataset.batch_size;
         work(&context)
     }
 
-    fn holdout(&self, count: NonZeroUsize) -> Result<Option<Dataset>> {
+    /// Up to `count` examples that are not in the dataset, if there are any.
+    pub fn holdout(&self, count: NonZeroUsize) -> Result<Option<Dataset>> {
         let (spec, datasets) = (&self.config.dataset, self.config.paths.datasets());
         let loaded = tweedie_data::load_holdout(spec, count, &datasets, &self.cache);
         let cause = match loaded {
@@ -105,6 +120,20 @@ impl<'a> Setup<'a> {
             format!("holding out training examples, since the test split will not do: {cause}");
         self.cache.progress().note(&note);
         Ok(None)
+    }
+
+    /// Up to `count` training examples: all of them in order, or else a fixed random choice.
+    pub fn some_examples(&self, count: usize) -> Array2<f32> {
+        self.dataset.select(&self.some_indices(count)).unwrap_or_default()
+    }
+
+    pub fn some_indices(&self, count: usize) -> Vec<usize> {
+        let (mut random, len) = (Xoshiro256PlusPlus::seed_from_u64(0), self.dataset.len());
+        if count < len {
+            index::sample(&mut random, len, count).into_vec()
+        } else {
+            (0..len).collect()
+        }
     }
 
     /// The shape of an array of `rows` examples.

@@ -5,33 +5,34 @@ use std::time::Duration;
 
 use serde_json::{Map, Value, json};
 use tweedie_data::AtPath;
-use tweedie_eval::Picture;
+use tweedie_eval::{Entry, Findings, Picture, Table};
 
-use crate::output::{RunFolder, npy, write_json, write_picture};
-use crate::run::{Outcome, timed};
+use crate::output::{RunFolder, npy, write_json, write_picture, write_summary};
+use crate::run::timed;
 use crate::setup::Setup;
-use crate::{Error, Result, Run, experiment};
+use crate::{Error, Result, Run};
 
 pub fn run(setup: &Setup) -> Result<Run> {
     let (name, mut time) = (&setup.config.model.name, Duration::ZERO);
+    let device = setup.config.experiment.device()?;
     let trained = timed(&mut time, || setup.train())?.ok_or_else(|| {
         Error::setting(
             "model",
             format!("`{name}` has nothing to learn: choose a network, with no `path`"),
         )
     })?;
-    let folder = RunFolder::create(&setup.config)?;
+    let folder = RunFolder::create(&setup.config, None)?;
     let copy = folder.path().join(trained.checkpoint.file_name().unwrap_or_default());
     std::fs::copy(&trained.checkpoint, &copy).at(&copy)?;
     let mut metrics = record(&trained.losses, folder.path())?;
-    metrics.insert("device".into(), json!(setup.device.to_string()));
+    metrics.insert("device".into(), json!(device.to_string()));
     metrics.insert("fit_time".into(), json!(time.as_secs_f64()));
     write_json(&folder.path().join("metrics.json"), &metrics)?;
-    experiment::conclude(
-        folder,
-        Vec::new(),
-        vec![(name.clone(), Outcome { metrics, ..Outcome::default() })],
-    )
+    let outcome = Ok(Findings { metrics: metrics.clone(), ..Findings::default() });
+    let entry = Entry { name: name.clone(), variant: String::new(), swept: Vec::new(), outcome };
+    let summary = write_summary(&[Table::of_figures(&[entry])], folder.path())?;
+    let (folder, samples) = (folder.publish()?, Default::default());
+    Ok(Run { folder, samples, metrics, summary, report: None, failures: Vec::new() })
 }
 
 /// Saves and draws the losses, and returns their metrics.

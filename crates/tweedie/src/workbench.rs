@@ -1,22 +1,25 @@
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tweedie_data::{Progress, Quiet, Values};
 
+use crate::experiment::{self, Experiment};
 use crate::output::npy;
 use crate::setup::Setup;
-use crate::{Config, Error, Key, Registry, Result, Run, experiment, training};
+use crate::stock::Stock;
+use crate::{Config, Error, Failure, Key, Registry, Result, Run, Shard, training};
 
 /// Does what the commands of the same names do.
 pub struct Workbench<'a> {
     registry: &'a Registry,
     progress: Arc<dyn Progress>,
+    resume: bool,
 }
 
 impl<'a> Workbench<'a> {
-    /// A silent workbench that knows the models in `registry`.
+    /// A silent workbench that knows the models in `registry`, and starts every run afresh.
     pub fn new(registry: &'a Registry) -> Self {
-        Self { registry, progress: Arc::new(Quiet) }
+        Self { registry, progress: Arc::new(Quiet), resume: false }
     }
 
     /// Reports slow work and remarks to `progress`.
@@ -25,20 +28,44 @@ impl<'a> Workbench<'a> {
         Self { progress, ..self }
     }
 
-    /// Samples, and writes a run folder. After an error there is no folder.
+    /// Whether [`Self::run`] keeps the work that a sweep or its shards have finished, as the command
+    /// does. That suits models which depend only on the program, the config and the data.
+    #[must_use]
+    pub fn resuming(self, resume: bool) -> Self {
+        Self { resume, ..self }
+    }
+
+    /// Samples, and writes a run folder. A sweep is an error only if none of its runs succeeds:
+    /// see [`Run::failures`].
     pub fn run(&self, config: &Config) -> Result<Run> {
-        let variants = config.expand_variants(|variant| self.check(variant))?;
-        if variants.is_empty() {
-            self.check(config)?;
-        }
-        experiment::run(&self.set_up(config)?, &variants, |variant| self.set_up(variant))
+        Experiment::plan(config, &self.stock())?.run(self.resume)
+    }
+
+    /// Does one share of the work, which a [resuming](Self::resuming) run then merges. Returns the
+    /// folder that the shards have in common, and this one's failures.
+    pub fn run_shard(&self, config: &Config, shard: Shard) -> Result<(PathBuf, Vec<Failure>)> {
+        Experiment::plan(config, &self.stock())?.run_shard(shard)
+    }
+
+    /// Checks the config, and lists its runs or those of one `shard`. It reads no data.
+    pub fn dry_run(&self, config: &Config, shard: Option<Shard>) -> Result<String> {
+        Ok(experiment::plan_table(&Experiment::plan(config, &self.stock())?.runs, shard)
+            .to_string())
+    }
+
+    /// Loads the data and makes the folder that shards will share. Returns it, and how many runs it
+    /// is for.
+    pub(crate) fn prepare(&self, config: &Config) -> Result<(PathBuf, usize)> {
+        let stock = self.stock();
+        let experiment = Experiment::plan(config, &stock)?;
+        Ok((experiment.prepare()?, experiment.runs.len()))
     }
 
     /// Trains the config's model, and writes a run folder that holds its checkpoint.
     pub fn train(&self, config: &Config) -> Result<Run> {
         let mut config = config.clone();
         config.train.get_or_insert_default();
-        training::run(&self.set_up(&config)?)
+        training::run(&Setup::new(&config, &self.stock())?)
     }
 
     /// Denoises the batch in the `.npy` file `input` once, and writes the prediction to `output`.
@@ -51,7 +78,8 @@ impl<'a> Workbench<'a> {
     ) -> Result<()> {
         let level = config.schedule.build()?.level(timestep);
         let level = level.map_err(|error| Error::setting("--timestep", error))?;
-        let setup = self.set_up(config)?;
+        let stock = self.stock();
+        let setup = Setup::new(config, &stock)?;
         let x = setup.read_batch(input)?;
         let model = setup.fit(&setup.config.model)?;
         let keys = Key::for_samples(config.experiment.seed, 0..x.nrows());
@@ -62,7 +90,8 @@ impl<'a> Workbench<'a> {
 
     /// Writes the dataset as loaded to a `.npy` file: pixels as `uint8`, the rest as `float32`.
     pub fn export(&self, config: &Config, output: &Path) -> Result<()> {
-        let setup = self.set_up(config)?;
+        let stock = self.stock();
+        let setup = Setup::new(config, &stock)?;
         let shape = setup.shape_of(setup.dataset.len());
         match setup.dataset.values() {
             Values::Pixels(pixels) => npy::write(output, &shape, pixels.iter().copied()),
@@ -70,12 +99,8 @@ impl<'a> Workbench<'a> {
         }
     }
 
-    fn check(&self, config: &Config) -> Result<()> {
-        config.resolve(self.registry)?;
-        config.sampling.plan(&config.schedule.build()?).map(drop)
-    }
-
-    fn set_up(&self, config: &Config) -> Result<Setup<'a>> {
-        Setup::new(config, self.registry, self.progress.clone())
+    /// A new one for each command, since files may change between them.
+    fn stock(&self) -> Stock<'a> {
+        Stock::new(self.registry, self.progress.clone())
     }
 }

@@ -4,6 +4,7 @@ mod closed_form;
 mod harness;
 mod local;
 mod networks;
+mod reports;
 mod work;
 
 use anyhow::Result;
@@ -35,6 +36,8 @@ enum Suite {
     Wiener,
     /// The whole command's time and memory
     Command,
+    /// What metrics and reports add to a run, and the size of a large sweep's report
+    Reports,
     /// The kernels against the machine's memory and arithmetic
     Limits,
     /// The HNSW index against the exact scan; building it takes minutes
@@ -54,6 +57,7 @@ pub fn run(options: &Options) -> Result<()> {
             Suite::Local => local::sampling(&harness()?, &options.datasets)?,
             Suite::Wiener => local::wiener(&harness()?, &options.datasets)?,
             Suite::Command => closed_form::whole_command(&harness()?, &options.datasets)?,
+            Suite::Reports => reports::run(&harness()?, &options.datasets)?,
             Suite::Hnsw => closed_form::hnsw(&harness()?, &options.datasets)?,
             Suite::Lesson => networks::lesson(repeats)?,
             Suite::Unet => networks::unet(repeats)?,

@@ -6,9 +6,13 @@ use super::{join, suggest};
 use crate::{Error, Result};
 
 /// Refuses unknown keys, and mends what has only one reading: a null where none is allowed means
-/// the default, a number is text where text is wanted, and a choice may be in any letter case.
+/// the default, a number is text where text is wanted, one item is a list where a list is wanted,
+/// and a choice may be in any letter case.
 pub fn conform(value: &mut Value, schema: &Value, key: &str) -> Result<()> {
     let schema = without_null(schema);
+    if (value.is_string() || value.is_number()) && schema.get("items").is_some() {
+        *value = vec![value.take()].into();
+    }
     match (&mut *value, schema["properties"].as_object()) {
         (Value::Object(entries), Some(known)) => {
             let empty = |name: &str| known.get(name).is_some_and(|schema| !allows(schema, "null"));
@@ -29,6 +33,11 @@ pub fn conform(value: &mut Value, schema: &Value, key: &str) -> Result<()> {
             let cause =
                 format!("expected a table with keys among {}, not {other}", keys.join(", "));
             return Err(Error::setting(key, cause));
+        }
+        (Value::Object(entries), None) => {
+            for (name, entry) in entries {
+                conform(entry, &schema["additionalProperties"], &join(key, name))?;
+            }
         }
         (Value::Array(items), None) => {
             for (index, item) in items.iter_mut().enumerate() {

@@ -3,25 +3,25 @@
 use std::path::Path;
 
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 use tweedie_data::AtPath;
 use tweedie_denoiser_trait::{Context, Result};
 
+use super::hub::FirstOf;
 use super::scheduler::SchedulerConfig;
-use super::{Imported, assemble};
+use super::{Imported, assemble, read_json};
 use crate::denoiser::Prediction;
 use crate::model::{Architecture, Middle, Stage, TimeFeatures, UnetShape};
 use crate::tensors::Tensors;
 
 /// Where each file may be, most usual first. The weights lie beside the config.
-pub const CONFIGS: [&str; 2] = ["unet/config.json", "config.json"];
-pub const WEIGHTS: [&str; 3] = [
+const CONFIGS: [&str; 2] = ["unet/config.json", "config.json"];
+const WEIGHTS: [&str; 3] = [
     "diffusion_pytorch_model.safetensors",
     "diffusion_pytorch_model.bin",
     "diffusion_pytorch_model.fp16.safetensors",
 ];
-pub const SCHEDULERS: [&str; 2] = ["scheduler/scheduler_config.json", "scheduler_config.json"];
+const SCHEDULERS: [&str; 2] = ["scheduler/scheduler_config.json", "scheduler_config.json"];
 
 /// Today's names for the attention weights, and the names in older checkpoints.
 const OLD_NAMES: [(&str, &str); 4] = [
@@ -66,8 +66,12 @@ pub fn open(folder: &Path, context: &Context) -> Result<Imported> {
     Ok(imported)
 }
 
-pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    Ok(serde_json::from_slice(&std::fs::read(path).at(path)?).at(path)?)
+/// Returns whether the model has the files that [`open`] needs.
+pub fn download(first_of: FirstOf) -> Result<bool> {
+    let Some(config) = first_of("", &CONFIGS)? else { return Ok(false) };
+    first_of("", &SCHEDULERS)?;
+    let prefix = if config.ends_with(CONFIGS[0]) { "unet/" } else { "" };
+    Ok(first_of(prefix, &WEIGHTS)?.is_some())
 }
 
 #[derive(Deserialize)]

@@ -1,12 +1,13 @@
 //! Tells what kind of checkpoint a path holds, and fits its tensors to an architecture.
 
 mod diffusers;
-mod hub;
+pub mod hub;
 mod scheduler;
 mod studio;
 
 use std::path::Path;
 
+use serde::de::DeserializeOwned;
 use tweedie_data::AtPath;
 use tweedie_denoiser_trait::schedule::Schedule;
 use tweedie_denoiser_trait::{Context, Result};
@@ -26,7 +27,10 @@ pub struct Imported {
 
 pub fn open(path: &Path, context: &Context) -> Result<Imported> {
     if let Some(id) = hub::id(path) {
-        return diffusers::open(&hub::fetch(id, context)?, context);
+        return diffusers::open(
+            &hub::fetch(id, "diffusers", context, diffusers::download)?,
+            context,
+        );
     }
     let own = path.join(checkpoint::FILE_NAME);
     if path.is_dir() && !own.exists() {
@@ -74,4 +78,8 @@ fn assemble(
         return Err(cause).at(&tensors.path)?;
     }
     Ok(Imported { model, values, schedule, prediction })
+}
+
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    Ok(serde_json::from_slice(&std::fs::read(path).at(path)?).at(path)?)
 }

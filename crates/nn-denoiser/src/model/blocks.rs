@@ -61,7 +61,6 @@ pub struct Attention {
     query_key_value: [Linear; 3],
     output: Linear,
     heads: usize,
-    head_width: usize,
 }
 
 impl Attention {
@@ -87,7 +86,6 @@ impl Attention {
                 .map(|part| Linear::new(layout, &format!("{name}.to_{part}"), width, inner)),
             output: Linear::new(layout, &format!("{name}.to_out.0"), inner, width),
             heads,
-            head_width,
         }
     }
 
@@ -97,15 +95,27 @@ impl Attention {
         let tokens =
             self.norm.forward(weights, x.clone()).reshape([batch, width, pixels]).swap_dims(1, 2);
         let tokens = tokens.reshape([batch * pixels, width]);
-        let [query, key, value] = self.query_key_value.each_ref().map(|part| {
-            part.forward(weights, tokens.clone())
-                .reshape([batch, pixels, self.heads, self.head_width])
-                .swap_dims(1, 2)
-        });
-        let mixed = attention(query, key, value, None, None, Default::default()).swap_dims(1, 2);
-        let change = self
-            .output
-            .forward(weights, mixed.reshape([batch * pixels, self.heads * self.head_width]));
+        let mixed = attend(weights, &self.query_key_value, tokens, batch, self.heads);
+        let change = self.output.forward(weights, mixed);
         x + change.reshape([batch, rows, columns, width]).permute([0, 3, 1, 2])
     }
+}
+
+/// Self-attention within each of `batch` equal runs of `tokens`, which are one to a row.
+pub fn attend(
+    weights: &Weights,
+    query_key_value: &[Linear; 3],
+    tokens: Tensor<2>,
+    batch: usize,
+    heads: usize,
+) -> Tensor<2> {
+    let count = tokens.dims()[0];
+    let [query, key, value] = query_key_value.each_ref().map(|part| {
+        let projected = part.forward(weights, tokens.clone());
+        let head_width = projected.dims()[1] / heads;
+        projected.reshape([batch, count / batch, heads, head_width]).swap_dims(1, 2)
+    });
+    let mixed = attention(query, key, value, None, None, Default::default()).swap_dims(1, 2);
+    let width = heads * mixed.dims()[3];
+    mixed.reshape([count, width])
 }

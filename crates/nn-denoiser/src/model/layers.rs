@@ -61,6 +61,12 @@ impl Conv {
         conv
     }
 
+    /// Turns each square of `side` colour pixels into one.
+    pub fn of_patches(layout: &mut Layout, name: &str, width: usize, side: usize) -> Self {
+        let options = ConvOptions::new([side; 2], [0; 2], [1; 2], 1);
+        Self { options, ..Self::new(layout, name, 3, width, side) }
+    }
+
     pub fn forward(&self, weights: &Weights, x: Tensor<4>) -> Tensor<4> {
         conv2d(x, weights.get(self.weight), Some(weights.get(self.bias)), self.options.clone())
     }

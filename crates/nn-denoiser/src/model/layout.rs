@@ -58,6 +58,13 @@ impl Weights {
         Self(values.into_iter().map(upload).collect())
     }
 
+    /// Keeps a tensor that was computed from the others.
+    pub fn push<const RANK: usize>(&mut self, tensor: Tensor<RANK>) -> Weight<RANK> {
+        let weight = Weight { index: self.0.len(), shape: tensor.dims() };
+        self.0.push(tensor.reshape([-1]));
+        weight
+    }
+
     pub fn get<const RANK: usize>(&self, weight: Weight<RANK>) -> Tensor<RANK> {
         self.0[weight.index].clone().reshape(weight.shape)
     }

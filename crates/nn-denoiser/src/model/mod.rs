@@ -11,7 +11,10 @@ mod unet;
 use burn::tensor::Tensor;
 use serde::{Deserialize, Serialize};
 
-pub use self::layout::{Layout, Slot, Weights};
+pub use self::activation::gelu;
+pub use self::blocks::attend;
+pub use self::layers::{Conv, Linear};
+pub use self::layout::{Layout, Slot, Weight, Weights};
 use self::mlp::Mlp;
 pub use self::mlp::MlpShape;
 pub use self::time::TimeFeatures;
@@ -19,8 +22,8 @@ use self::unet::Unet;
 pub use self::unet::{Middle, Stage, UnetShape};
 
 /// Limits that no real network reaches, which keep a bad description from exhausting memory.
-const MOST_LAYERS: usize = 64;
-const MOST_WIDTH: usize = 1 << 16;
+pub const MOST_LAYERS: usize = 64;
+pub const MOST_WIDTH: usize = 1 << 16;
 const MOST_WEIGHTS: usize = 1 << 31;
 
 /// All that decides a network's layers. Checkpoints store it, so its fields are a file format.
@@ -82,7 +85,7 @@ impl Model {
     }
 }
 
-fn within(what: &str, value: usize, most: usize) -> Result<(), String> {
+pub fn within(what: &str, value: usize, most: usize) -> Result<(), String> {
     if (1..=most).contains(&value) {
         Ok(())
     } else {

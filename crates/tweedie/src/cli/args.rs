@@ -1,20 +1,24 @@
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Parser};
 
-use crate::{Config, Result};
+use crate::{Config, Result, Shard};
 
 /// A workbench for diffusion denoisers.
 #[derive(Parser)]
 #[command(name = "tweedie", version)]
 pub enum Command {
     /// Sample from a model and write a run folder; with no arguments, the quickstart
-    #[command(
-        after_help = "Example: tweedie run scfdm/fashion_mnist model.params.smoothing_std=0.3"
-    )]
+    #[command(after_help = "Examples:
+  tweedie run scfdm/fashion_mnist model.params.smoothing_std=0.3
+  tweedie run model.name=ls 'grid.model.params.patch_size=[3,5,7]' metrics.baseline=wiener
+  tweedie run studies/memorisation --slurm --sbatch=--time=1:00:00")]
     Run {
         #[command(flatten)]
         config: ConfigArgs,
+        #[command(flatten)]
+        how: RunArgs,
     },
     /// Denoise one batch at one timestep
     Denoise {
@@ -60,6 +64,28 @@ pub enum Command {
     },
     /// Show the models with their params, the datasets and the shipped configs
     List,
+}
+
+#[derive(Args)]
+pub struct RunArgs {
+    /// Print the runs, and do nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Start a sweep again, and keep none of its finished runs
+    #[arg(long, conflicts_with_all = ["shard", "slurm"])]
+    pub fresh: bool,
+    /// Do share I of N; the same command without this then merges them
+    #[arg(long, value_name = "I/N", conflicts_with = "slurm")]
+    pub shard: Option<Shard>,
+    /// Submit the shards to Slurm as a job array, and a job that merges them
+    #[arg(long)]
+    pub slurm: bool,
+    /// How many shards to submit [default: one for each run, up to 1000]
+    #[arg(long, requires = "slurm", value_name = "N")]
+    pub shards: Option<NonZeroUsize>,
+    /// An option for sbatch, such as --sbatch=--partition=gpu; may be repeated
+    #[arg(long, requires = "slurm", value_name = "OPTION", allow_hyphen_values = true)]
+    pub sbatch: Vec<String>,
 }
 
 #[derive(Args)]

@@ -1,6 +1,6 @@
 //! Merges a config, the files under it, and the overrides above it.
 
-use config::{Config as Layer, ConfigError, File, FileFormat, ValueKind};
+use config::{Config as Layer, ConfigError, File, FileFormat, Map, ValueKind};
 use serde_json::Value;
 use tweedie_data::AtPath;
 
@@ -20,6 +20,12 @@ pub fn merge(name: &str, overrides: &[impl AsRef<str>], remarks: &mut Remarks) -
         .try_fold(Layer::default(), |below, above| overlay(below, above, remarks));
     let mut settings = to_json(merged.at(name)?.cache, "")?;
     settings.as_object_mut().map(|settings| settings.remove("defaults"));
+    // Whoever overrides a swept key wants that one value.
+    if let Some(Value::Object(grid)) = settings.get_mut("grid") {
+        for (key, _) in overrides.iter().filter_map(|word| word.as_ref().split_once('=')) {
+            grid.remove(key);
+        }
+    }
     Ok(settings)
 }
 
@@ -112,14 +118,40 @@ fn of_overrides(overrides: &[impl AsRef<str>]) -> Result<Layer> {
 }
 
 /// Tables merge key by key, except for those that [`clear_replaced`] names.
-fn overlay(mut below: Layer, above: Layer, remarks: &mut Remarks) -> Result<Layer, ConfigError> {
-    if let (ValueKind::Table(below), ValueKind::Table(above)) =
-        (&mut below.cache.kind, &above.cache.kind)
-        && let (Some(below), Some(above)) = (below.get_mut("model"), above.get("model"))
-    {
-        clear_replaced(below, above, remarks);
+fn overlay(
+    mut below: Layer,
+    mut above: Layer,
+    remarks: &mut Remarks,
+) -> Result<Layer, ConfigError> {
+    for path in [&["model"][..], &["metrics", "baseline"]] {
+        if let (Some(below), Some(above)) = (entry(&mut below, path), entry(&mut above, path)) {
+            clear_replaced(below, above, remarks);
+        }
     }
-    Layer::builder().add_source(below).add_source(above).build()
+    if let Some(ValueKind::Table(grid)) = entry(&mut above, &["grid"]).map(|grid| &mut grid.kind) {
+        *grid = dotted("", std::mem::take(grid));
+    }
+    let mut merged = Layer::builder().add_source(below).add_source(above).build()?;
+    if let Some(ValueKind::Table(grid)) = entry(&mut merged, &["grid"]).map(|grid| &mut grid.kind) {
+        grid.retain(|_, values| values.kind != ValueKind::Nil);
+    }
+    Ok(merged)
+}
+
+fn entry<'a>(layer: &'a mut Layer, path: &[&str]) -> Option<&'a mut config::Value> {
+    path.iter().try_fold(&mut layer.cache, |value, &key| match &mut value.kind {
+        ValueKind::Table(entries) => entries.get_mut(key),
+        _ => None,
+    })
+}
+
+/// A grid may nest its keys as a config does, and an override always does.
+fn dotted(parent: &str, grid: Map<String, config::Value>) -> Map<String, config::Value> {
+    let flatten = |(name, values): (String, config::Value)| match values.kind {
+        ValueKind::Table(inner) => dotted(&params::join(parent, &name), inner),
+        _ => [(params::join(parent, &name), values)].into(),
+    };
+    grid.into_iter().flat_map(flatten).collect()
 }
 
 /// One model never inherits another's params, at any depth, and a table by number is one value.

@@ -1,19 +1,24 @@
 //! An experiment's settings. `docs/config.md` describes the files that they come from.
 
 mod layers;
+mod metrics;
 mod sections;
 mod source;
+mod sweep;
 mod unused;
-mod variants;
+
+use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tweedie_data::DatasetSpec;
 pub use tweedie_denoiser_trait::Training;
 
+pub use self::metrics::*;
 pub use self::sections::*;
 pub use self::source::shipped;
-pub use self::variants::Variant;
+pub(crate) use self::sweep::Planned;
+pub use self::sweep::Variant;
 use crate::{Registry, Result, params};
 
 /// Everything that decides a run.
@@ -32,6 +37,9 @@ pub struct Config {
     pub metrics: Metrics,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub variants: Vec<Variant>,
+    /// Dotted keys, and the values to try for each in every combination.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub grid: BTreeMap<String, Vec<serde_json::Value>>,
     /// What the user should hear about how the files were read.
     #[serde(skip)]
     remarks: unused::Remarks,
@@ -50,10 +58,11 @@ impl Config {
         mut remarks: unused::Remarks,
     ) -> Result<Self> {
         remarks.remove_unused_keys(&mut settings);
+        metrics::expand_switches(&mut settings);
         Ok(Self { remarks, ..params::parse(&settings, "")? })
     }
 
-    /// Checks all that needs no data, before any slow work, and fills in the model's defaults.
+    /// Checks all that needs no data and no device, before any slow work, and fills in the model's defaults.
     pub(crate) fn resolve(&self, registry: &Registry) -> Result<Self> {
         let mut config = self.clone();
         let model = registry.get(&self.model.name)?;
@@ -61,11 +70,7 @@ impl Config {
         config.model =
             Model { name: model.name.into(), params: model.resolve(&config.model.params)? };
         config.experiment.run_name.get_or_insert_with(|| model.name.into());
-        if let Some(baseline) = self.metrics.baseline() {
-            registry.get(&baseline.name)?;
-        }
-        self.experiment.device()?;
-        self.schedule.build()?;
+        config.metrics = self.metrics.resolve(registry, &self.schedule.build()?)?;
         Ok(config)
     }
 

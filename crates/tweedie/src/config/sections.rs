@@ -9,7 +9,6 @@ use tweedie_closed_form::kernel_device;
 use tweedie_denoiser_trait::Device;
 use tweedie_schedule::{Plan, Sampler, Schedule, ScheduleKind, Spacing};
 
-use crate::params::Positive;
 use crate::{Error, Result};
 
 /// Names the run, and seeds it.
@@ -200,74 +199,5 @@ impl Sampling {
     pub(crate) fn plan(&self, schedule: &Schedule) -> Result<Plan> {
         (self.sampler.plan(schedule, self.num_inference_steps, self.spacing))
             .map_err(|error| Error::setting("sampling.num_inference_steps", error))
-    }
-}
-
-/// What a run measures and saves.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct Metrics {
-    /// A network to sample from the same noise and score the model against.
-    pub baseline_path: Option<PathBuf>,
-    /// For labelled points: reports how samples gather around the classes' means.
-    pub clusters: Option<ClusterSpec>,
-    /// For labelled points: shows how noise mixes the classes.
-    pub forward_process: Option<ForwardSpec>,
-    /// The files to write.
-    pub output: Output,
-}
-
-impl Metrics {
-    pub(crate) fn baseline(&self) -> Option<Model> {
-        let params = serde_json::json!({ "path": self.baseline_path.as_ref()?.to_string_lossy() });
-        Some(Model { name: "unet".into(), params })
-    }
-}
-
-/// The `metrics.clusters` section.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct ClusterSpec {
-    /// How far from a centre a sample still counts as near it.
-    pub radius: Positive,
-}
-
-/// The `metrics.forward_process` section.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct ForwardSpec {
-    /// The timesteps to show.
-    pub timesteps: Vec<usize>,
-    /// The most examples to add noise to.
-    pub num_points: NonZeroUsize,
-}
-
-/// The optional files of a run.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct Output {
-    /// `metrics.json`.
-    pub save_metrics: bool,
-    /// A PNG for each sample.
-    pub save_final_images: bool,
-    /// `grid.png`.
-    pub save_image_grid: bool,
-    /// Two PNGs for each sample at each step.
-    pub save_intermediate_images: bool,
-    /// `x_t.npy` and `x0_pred.npy`, with their levels.
-    pub save_trajectory: bool,
-}
-
-impl Default for Output {
-    fn default() -> Self {
-        Self {
-            save_metrics: true,
-            save_final_images: true,
-            save_image_grid: true,
-            save_intermediate_images: true,
-            save_trajectory: false,
-        }
     }
 }

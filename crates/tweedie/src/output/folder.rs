@@ -4,9 +4,9 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
-use tweedie_data::{AtPath, staging_folder};
+use tweedie_data::{AtPath, Fingerprint, staging_folder};
 
-use super::{write, write_json};
+use super::{read_json, write, write_json};
 use crate::{Config, Result};
 
 /// The version of the layout of a run folder.
@@ -18,17 +18,16 @@ pub struct RunFolder {
 }
 
 impl RunFolder {
-    pub fn create(config: &Config) -> Result<Self> {
+    /// A run that can be resumed is found again by its `key`.
+    pub fn create(config: &Config, key: Option<Fingerprint>) -> Result<Self> {
         let experiment = &config.experiment;
         let mut name = file_name(experiment.run_name.as_deref().unwrap_or(&config.model.name));
         if experiment.append_timestamp {
             name = format!("{name}_{}", jiff::ZonedDateTime::now().strftime("%Y%m%d-%H%M%S"));
         }
-        let runs = config.paths.runs();
-        let wanted = runs.join(file_name(&experiment.name)).join(name);
-        let folder = Self { staging: staging_folder(&runs)?, wanted };
-
-        describe_run(config, folder.path())?;
+        let wanted = parent_of(config).join(name);
+        let folder = Self { staging: staging_folder(&config.paths.runs())?, wanted };
+        describe_run(config, key, folder.path())?;
         Ok(folder)
     }
 
@@ -57,21 +56,36 @@ impl RunFolder {
     }
 }
 
+/// The folder that groups the runs of the config's `experiment.name`.
+pub fn parent_of(config: &Config) -> PathBuf {
+    config.paths.runs().join(file_name(&config.experiment.name))
+}
+
+/// The key that [`describe_run`] wrote, if `folder` has one.
+pub fn key_of(folder: &Path) -> Option<String> {
+    let manifest: serde_json::Value = read_json(&folder.join("manifest.json")).ok()?;
+    manifest["key"].as_str().map(String::from)
+}
+
 /// Writes what is needed to repeat a run.
-pub fn describe_run(config: &Config, folder: &Path) -> Result<()> {
+pub fn describe_run(config: &Config, key: Option<Fingerprint>, folder: &Path) -> Result<()> {
     write_config(config, folder)?;
     let manifest = serde_json::json!({
         "format_version": FORMAT_VERSION,
         "tweedie_version": env!("CARGO_PKG_VERSION"),
         "commit": option_env!("TWEEDIE_COMMIT"),
         "started": jiff::Timestamp::now().to_string(),
+        "key": key.map(|key| key.to_string()),
     });
     write_json(&folder.join("manifest.json"), &manifest)
 }
 
 pub fn write_config(config: &Config, folder: &Path) -> Result<()> {
-    let path = folder.join("config.yaml");
-    write(&path, serde_saphyr::to_string(config).at(&path)?)
+    write(&folder.join("config.yaml"), config_text(config)?)
+}
+
+pub fn config_text(config: &Config) -> Result<String> {
+    Ok(serde_saphyr::to_string(config).at("config.yaml")?)
 }
 
 /// Keeps a user's name from leaving the folder, hiding, or being refused by a file system.

@@ -7,9 +7,11 @@ mod recorder;
 use std::path::Path;
 
 use tweedie_data::AtPath;
-use tweedie_eval::Picture;
+use tweedie_eval::{Picture, Table};
 
-pub use self::folder::{RunFolder, describe_run, file_name, write_config};
+pub use self::folder::{
+    RunFolder, config_text, describe_run, file_name, key_of, parent_of, write_config,
+};
 pub use self::recorder::Recorder;
 use crate::Result;
 
@@ -28,4 +30,14 @@ pub fn create_folder(path: &Path) -> Result<()> {
 
 pub fn write_picture(path: &Path, picture: Result<Picture, tweedie_eval::Error>) -> Result<()> {
     write(path, picture.and_then(|picture| picture.to_png()).at(path)?)
+}
+
+/// Writes `summary.txt`, and returns its text.
+pub fn write_summary(tables: &[Table], folder: &Path) -> Result<String> {
+    let summary: String = tables.iter().map(|table| format!("{table}\n")).collect();
+    write(&folder.join("summary.txt"), &summary).map(|()| summary)
+}
+
+pub fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
+    Ok(serde_json::from_slice(&std::fs::read(path).at(path)?).at(path)?)
 }

@@ -88,11 +88,15 @@ impl<'a> Recorder<'a> {
         write_picture(&path, Ok(Picture::grid(all.view(), shape, columns)))
     }
 
+    pub fn save_samples(&self, name: &str, samples: ArrayView2<f32>) -> Result<()> {
+        let shape = self.setup.shape_of(samples.nrows());
+        npy::write(&self.folder.join(name), &shape, samples.iter().copied())
+    }
+
     pub fn finish(mut self, samples: ArrayView2<f32>, metrics: &Map<String, Value>) -> Result<()> {
         self.trajectories.drain(..).try_for_each(NpyWriter::finish).at(self.folder)?;
         let output = &self.setup.config.metrics.output;
-        let shape = self.setup.shape_of(samples.nrows());
-        npy::write(&self.folder.join("samples.npy"), &shape, samples.iter().copied())?;
+        self.save_samples("samples.npy", samples)?;
         if output.save_final_images {
             self.save_images(samples, "artifacts/images", |sample| {
                 format!("sample_{sample:04}.png")
@@ -112,14 +116,8 @@ impl<'a> Recorder<'a> {
         let dataset = &self.setup.dataset;
         let Some(shape) = self.image else {
             let shown = (MOST_IN_SCATTER.min((1 << 22) / dataset.width())).max(1);
-            // An odd stride does not fall in step with classes that alternate.
-            let some: Vec<_> =
-                (0..dataset.len()).step_by(dataset.len().div_ceil(shown) | 1).collect();
             let panel = Panel { title: "samples, over the data", points: samples, labels: &[] };
-            return Picture::scatter(
-                &[panel],
-                Some(dataset.select(&some).unwrap_or_default().view()),
-            );
+            return Picture::scatter(&[panel], Some(self.setup.some_examples(shown).view()));
         };
         let shown = samples.nrows().min(MOST_IN_GRID);
         Ok(Picture::grid(samples.slice(s![..shown, ..]), shape, shown.isqrt().max(4)))

@@ -1,0 +1,167 @@
+//! What a model does with noisy examples that it has never seen.
+
+use std::num::NonZeroUsize;
+use std::path::Path;
+
+use ndarray::{Array2, ArrayView2};
+use tweedie_eval::{Agreement, Estimate, Findings, SensitivityMap, sensitivity};
+use tweedie_schedule::{Plan, add_noise};
+
+use super::record_by_timestep;
+use crate::config::{DenoisingSpec, Model, SensitivitySpec};
+use crate::output::npy;
+use crate::setup::{Batched, Setup};
+use crate::{Error, Key, Level, Result};
+
+/// Refuses, before the slow work, what [`measure`] would refuse after it.
+pub fn check(setup: &Setup) -> Result<()> {
+    setup.config.metrics.sensitivity.iter().try_for_each(|spec| place(setup, spec).map(drop))
+}
+
+/// `fitted` is the run's model, and the settled config that it was built from.
+pub fn measure(
+    setup: &Setup,
+    plan: &Plan,
+    fitted: (&Model, &Batched),
+    folder: &Path,
+    findings: &mut Findings,
+) -> Result<()> {
+    let metrics = &setup.config.metrics;
+    let (error, maps) = (metrics.denoising_error.as_ref(), metrics.sensitivity.as_ref());
+    let counts = [error.map(|spec| spec.num_examples), maps.map(|spec| spec.num_examples)];
+    let Some(count) = counts.into_iter().flatten().max() else { return Ok(()) };
+    let (clean, refitted) = hold_out(setup, count, fitted.0)?;
+    let trial =
+        Trial { setup, plan, model: refitted.as_ref().unwrap_or(fitted.1), clean: clean.view() };
+    error.map(|spec| trial.denoising_error(spec, findings)).transpose()?;
+    maps.map(|spec| trial.sensitivity(spec, folder, findings)).transpose()?;
+    Ok(())
+}
+
+/// Up to `count` examples. If they must come from the dataset, also the model fitted without them.
+fn hold_out(
+    setup: &Setup,
+    count: NonZeroUsize,
+    model: &Model,
+) -> Result<(Array2<f32>, Option<Batched>)> {
+    if let Some(held) = setup.holdout(count)? {
+        return Ok((held.select(&Vec::from_iter(0..held.len())).unwrap_or_default(), None));
+    }
+    let dataset = &setup.dataset;
+    let held = setup.some_indices(count.get().min(dataset.len().div_ceil(5)));
+    let mut kept = vec![true; dataset.len()];
+    held.iter().for_each(|&index| kept[index] = false);
+    let rest = dataset.subset(&Vec::from_iter((0..dataset.len()).filter(|&index| kept[index])));
+    let rest = rest.ok_or_else(|| {
+        Error::setting("dataset.holdout_path", "one example leaves none to hold out")
+    })?;
+    let note = format!(
+        "there is no test split, so held-out figures refit the model without {} examples",
+        held.len()
+    );
+    setup.cache.progress().note(&note);
+    let refitted = Setup { dataset: rest, ..setup.clone() }.fit(model)?;
+    Ok((dataset.select(&held).unwrap_or_default(), Some(refitted)))
+}
+
+/// The images' shape, and the output pixel.
+fn place(setup: &Setup, spec: &SensitivitySpec) -> Result<([usize; 3], [usize; 2])> {
+    let &[channels, height, width] = setup.dataset.shape() else {
+        return Err(Error::setting("metrics.sensitivity", "it needs images, not points"));
+    };
+    match spec.pixel.unwrap_or([height / 2, width / 2]) {
+        pixel @ [row, column] if row < height && column < width => {
+            Ok(([channels, height, width], pixel))
+        }
+        pixel => {
+            let cause = format!("{pixel:?} is outside the {height}x{width} image");
+            Err(Error::setting("metrics.sensitivity.pixel", cause))
+        }
+    }
+}
+
+struct Trial<'a> {
+    setup: &'a Setup<'a>,
+    plan: &'a Plan,
+    model: &'a Batched,
+    clean: ArrayView2<'a, f32>,
+}
+
+impl Trial<'_> {
+    /// The `given` timesteps, or else at most `most` of the sampler's.
+    fn levels(&self, given: &[usize], most: usize) -> Vec<(usize, Level)> {
+        let (stops, levels) = (self.plan.stops(), self.setup.schedule.levels());
+        match given {
+            [] => stops.iter().step_by(stops.len().div_ceil(most)).copied().collect(),
+            _ => given.iter().map(|&timestep| (timestep, levels[timestep])).collect(),
+        }
+    }
+
+    fn first(&self, count: NonZeroUsize) -> (ArrayView2<'_, f32>, Vec<Key>) {
+        let count = self.clean.nrows().min(count.get());
+        let keys = Key::for_samples(self.setup.config.experiment.seed, 0..count);
+        (self.clean.slice(ndarray::s![..count, ..]), keys)
+    }
+
+    fn denoising_error(&self, spec: &DenoisingSpec, findings: &mut Findings) -> Result<()> {
+        let (levels, (clean, keys)) =
+            (self.levels(&spec.timesteps, 10), self.first(spec.num_examples));
+        let rows = (levels.len() * keys.len()) as u64;
+        let task = self.setup.cache.progress().start("denoising held-out examples", rows);
+        let (mut by_timestep, mut by_example) = (Vec::new(), vec![0.0; keys.len()]);
+        for &(timestep, level) in &levels {
+            let x = add_noise(clean, level, &keys)?;
+            let x0 =
+                self.model.denoise(x.view(), level, &keys, |rows| task.advance(rows as u64))?;
+            let rows = Agreement::of_rows(x0.view(), clean).unwrap_or_default();
+            by_timestep.push((timestep, Estimate::of(rows.iter().map(|row| row.mse))));
+            by_example
+                .iter_mut()
+                .zip(rows)
+                .for_each(|(mean, row)| *mean += row.mse / levels.len() as f64);
+        }
+        record_by_timestep(
+            self.setup,
+            "denoising_error",
+            Estimate::of(by_example),
+            &by_timestep,
+            findings,
+        );
+        Ok(())
+    }
+
+    fn sensitivity(
+        &self,
+        spec: &SensitivitySpec,
+        folder: &Path,
+        findings: &mut Findings,
+    ) -> Result<()> {
+        let (shape @ [_, height, width], pixel) = place(self.setup, spec)?;
+        let (levels, (clean, keys)) =
+            (self.levels(&spec.timesteps, 5), self.first(spec.num_examples));
+        let rows = (levels.len() * keys.len() * 2 * height * width) as u64;
+        let task = self.setup.cache.progress().start("mapping sensitivity", rows);
+        for &(timestep, level) in &levels {
+            let (mut mean, step) =
+                (Array2::zeros((height, width)), spec.step.get() * level.noise());
+            for (x, &key) in add_noise(clean, level, &keys)?.rows().into_iter().zip(&keys) {
+                // With one key, a model's own randomness is the same on both sides of a difference.
+                let denoise = |x: ArrayView2<f32>| {
+                    self.model
+                        .denoise(x, level, &vec![key; x.nrows()], |rows| task.advance(rows as u64))
+                };
+                let x = x.to_shape(shape).map_err(Error::model)?;
+                mean += &(sensitivity(x.view(), pixel, step as f32, denoise)? / keys.len() as f32);
+            }
+            findings.sensitivity.push(SensitivityMap {
+                timestep,
+                width,
+                values: mean.into_iter().collect(),
+            });
+        }
+        let timesteps = levels.iter().map(|&(timestep, _)| timestep);
+        findings.metrics.insert("sensitivity_timesteps".into(), timesteps.collect());
+        let values = findings.sensitivity.iter().flat_map(|map| map.values.iter().copied());
+        npy::write(&folder.join("sensitivity.npy"), &[levels.len(), height, width], values)
+    }
+}

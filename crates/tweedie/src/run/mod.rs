@@ -1,0 +1,214 @@
+//! One run: fit a model, sample from it, and record what happened.
+
+mod baseline;
+mod distribution;
+mod held_out;
+mod sampling;
+mod tape;
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use ndarray::{Array2, ArrayView2, Axis, Slice};
+use serde_json::{Map, Value, json};
+use tweedie_closed_form::table_of;
+use tweedie_eval::{Curve, Estimate, Findings, Originals, Preview};
+use tweedie_schedule::{Plan, Step};
+
+use self::baseline::Comparison;
+use self::distribution::Yardstick;
+pub use self::sampling::Start;
+use self::sampling::{Frame, Sampling};
+pub use self::tape::{Piece, Tapes};
+use crate::output::{Recorder, write_config, write_json};
+use crate::setup::{Batched, Setup};
+use crate::{Config, Device, Error, Key, Result, points, training};
+
+/// The file that a run's report is made from.
+pub const FINDINGS: &str = "findings.json";
+/// How many rows a model's diagnostics look at.
+const DIAGNOSED_ROWS: usize = 8;
+
+/// Writes to `folder`, which has its manifest already, and returns the samples with the findings.
+/// Steps that are on `tapes` are not taken again.
+pub fn run(setup: &Setup, folder: &Path, tapes: Option<&Tapes>) -> Result<(Array2<f32>, Findings)> {
+    let start = Start::new(setup)?;
+    held_out::check(setup)?;
+    let (centres, yardsticks) = (points::Centres::of(setup)?, Yardstick::all(setup, start.count)?);
+    let baseline = setup.baseline()?;
+    let mut findings =
+        Findings { preview: Preview::new(setup.dataset.shape()), ..Findings::default() };
+    let Fitted { settled, model, losses } = fit(setup, &start, &mut findings.metrics)?;
+
+    let sampling = Sampling::of_model(setup, &start, &model, baseline.as_deref());
+    let comparison = Comparison::new(setup, &start, baseline.as_deref(), tapes)?;
+    let mut recorder = Recorder::new(setup, folder, &start.plan, start.count)?;
+    let samples = sample(&sampling, tapes, comparison, &mut recorder, &mut findings)?;
+    if let Some(losses) = losses {
+        findings.metrics.extend(training::record(&losses, folder)?);
+    }
+
+    let measuring = Instant::now();
+    held_out::measure(setup, &start.plan, (&settled.model, &model), folder, &mut findings)?;
+    // Its buffers would add to those of the search below.
+    drop(model);
+    find_copies(setup, samples.view(), &mut findings)?;
+    for yardstick in yardsticks {
+        yardstick.measure(samples.view(), &mut findings.metrics)?;
+    }
+    if let Value::Object(figures) = json!(centres.map(|centres| centres.gather(samples.view()))) {
+        findings.metrics.extend(figures);
+    }
+    findings.metrics.insert("metrics_time".into(), json!(measuring.elapsed().as_secs_f64()));
+    recorder.finish(samples.view(), &findings.metrics)?;
+    write_config(&settled, folder)?;
+    write_json(&folder.join(FINDINGS), &findings)?;
+    Ok((samples, findings))
+}
+
+/// Takes the steps of one `piece` of the samples, and keeps them on `tapes` for [`run`].
+pub fn run_piece(setup: &Setup, piece: Piece, tapes: &Tapes) -> Result<()> {
+    let start = Start::new(setup)?;
+    let rows = piece.of(start.count);
+    if rows.is_empty() {
+        return Ok(());
+    }
+    let baseline = setup.baseline()?;
+    let model = fit(setup, &start, &mut Map::new())?.model;
+    let ours = Sampling::of_model(setup, &start, &model, baseline.as_deref());
+    let theirs = Sampling::of_baseline(setup, &start, baseline.as_deref());
+    theirs
+        .into_iter()
+        .chain([ours])
+        .try_for_each(|sampling| tapes.record(&sampling, rows.clone()).map(drop))
+}
+
+struct Fitted {
+    settled: Config,
+    model: Batched,
+    /// For a model that was trained.
+    losses: Option<Vec<f32>>,
+}
+
+fn fit(setup: &Setup, start: &Start, metrics: &mut Map<String, Value>) -> Result<Fitted> {
+    let (device, fitting) = (setup.config.experiment.device()?, Instant::now());
+    let settled = setup.settle()?;
+    let losses = setup.train()?.map(|trained| trained.losses);
+    let model = setup.fit(&settled.model)?;
+    if device != Device::Cpu {
+        warm_up(&model, &start.plan, start.rows(0..1))?;
+    }
+    metrics.insert("device".into(), json!(device.to_string()));
+    metrics.insert("fit_time".into(), json!(fitting.elapsed().as_secs_f64()));
+    Ok(Fitted { settled, model, losses })
+}
+
+/// Uploads the data, and compiles the kernels for the most and the least noise. The first level goes
+/// first, so that what a model keeps of its latest level spares the sampling no work.
+fn warm_up(model: &Batched, plan: &Plan, (x, keys): (Array2<f32>, Vec<Key>)) -> Result<()> {
+    let ends = [plan.stops().first(), plan.stops().last()];
+    ends.into_iter()
+        .flatten()
+        .try_for_each(|&(_, level)| model.denoise(x.view(), level, &keys, drop).map(drop))
+}
+
+fn sample(
+    sampling: &Sampling,
+    tapes: Option<&Tapes>,
+    mut comparison: Option<Comparison>,
+    recorder: &mut Recorder,
+    findings: &mut Findings,
+) -> Result<Array2<f32>> {
+    let (start, count) = (sampling.start, sampling.start.plan.stops().len());
+    let (_, diagnosed_keys) = start.rows(0..start.count.min(DIAGNOSED_ROWS));
+    let (mut samples, mut seconds, mut diagnostics) = (Array2::default((0, 0)), 0.0, Vec::new());
+    for (index, frame) in tape::frames(sampling, tapes, false)?.enumerate() {
+        let frame = frame?;
+        if let Some(comparison) = &mut comparison {
+            comparison.step(&frame, recorder)?;
+        }
+        let Frame { step, seconds: taken, .. } = frame;
+        recorder.step(&step)?;
+        findings.preview.step((index, count), step.timestep, step.x.view(), step.x0.view());
+        diagnose(sampling.model, &step, &diagnosed_keys, &mut diagnostics)?;
+        (samples, seconds) = (step.x0, seconds + taken);
+    }
+    findings.metrics.insert("main_sampling_time_total".into(), json!(seconds));
+    findings.metrics.insert("main_sampling_time_per_step".into(), json!(seconds / count as f64));
+    for (name, by_timestep) in diagnostics {
+        let mean = Estimate::of(by_timestep.iter().map(|(_, figure)| figure.mean)).mean;
+        record_by_timestep(sampling.setup, name, mean.into(), &by_timestep, findings);
+    }
+    comparison.map(|comparison| comparison.finish(recorder, findings)).transpose()?;
+    Ok(samples)
+}
+
+type ByTimestep = Vec<(usize, Estimate)>;
+
+fn diagnose(
+    model: &Batched,
+    step: &Step,
+    keys: &[Key],
+    diagnostics: &mut Vec<(&'static str, ByTimestep)>,
+) -> Result<()> {
+    let x = step.x.slice_axis(Axis(0), Slice::from(..keys.len()));
+    for (name, figure) in model.denoiser.diagnose(x, step.level, keys)? {
+        let point = (step.timestep, figure.into());
+        match diagnostics.iter_mut().find(|(own, _)| *own == name) {
+            Some((_, by_timestep)) => by_timestep.push(point),
+            None => diagnostics.push((name, vec![point])),
+        }
+    }
+    Ok(())
+}
+
+/// Records a figure `overall`, and at each timestep.
+fn record_by_timestep(
+    setup: &Setup,
+    name: &str,
+    overall: Estimate,
+    by_timestep: &[(usize, Estimate)],
+    findings: &mut Findings,
+) {
+    overall.record(name, &mut findings.metrics);
+    for &(timestep, figure) in by_timestep {
+        let mut own = Map::new();
+        figure.record(name, &mut own);
+        for (key, value) in own {
+            findings.metrics.entry(key + "_by_timestep").or_insert(Value::Null)
+                [timestep.to_string()] = value;
+        }
+    }
+    findings.curves.push(curve(setup, name, by_timestep));
+}
+
+fn curve(setup: &Setup, name: &str, by_timestep: &[(usize, Estimate)]) -> Curve {
+    let levels = setup.schedule.levels();
+    Curve::new(
+        name,
+        by_timestep.iter().map(|&(timestep, figure)| (levels[timestep].sigma(), figure)),
+    )
+}
+
+fn find_copies(setup: &Setup, samples: ArrayView2<f32>, findings: &mut Findings) -> Result<()> {
+    let (dataset, preview) = (&setup.dataset, &mut findings.preview);
+    let index = || Ok(Originals::new(dataset, table_of(dataset, Device::Cpu)?));
+    let originals = setup.stock.originals.get_or_make(&dataset.fingerprint(), index)?;
+    let nearest = originals.nearest(samples).map_err(Error::model)?;
+    let copies = nearest.iter().map(|nearest| f64::from(nearest.is_copy()));
+    Estimate::of(copies).record("memorized_fraction", &mut findings.metrics);
+    let shown = if preview.has_images() {
+        nearest.iter().take(preview.room()).map(|nearest| nearest.example).collect()
+    } else {
+        setup.some_indices(preview.room())
+    };
+    preview.set_training(dataset.select(&shown).unwrap_or_default().view(), &nearest);
+    Ok(())
+}
+
+pub fn timed<T>(total: &mut Duration, work: impl FnOnce() -> T) -> T {
+    let start = Instant::now();
+    let result = work();
+    *total += start.elapsed();
+    result
+}

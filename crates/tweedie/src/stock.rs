@@ -1,0 +1,88 @@
+//! What the runs of one command have in common, so that it is loaded or made once.
+
+use std::collections::{HashSet, VecDeque};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use serde::Serialize;
+use tweedie_data::{Fingerprint, Progress, Task};
+use tweedie_eval::{Cloud, Originals};
+
+use crate::setup::Batched;
+use crate::{Dataset, Registry, Result};
+
+pub struct Stock<'a> {
+    pub registry: &'a Registry,
+    pub narrator: Arc<Narrator>,
+    pub datasets: Recent<Dataset, 4>,
+    pub originals: Recent<Originals, 1>,
+    pub baselines: Recent<Batched, 1>,
+    pub references: Recent<Cloud, 2>,
+    pub files: Recent<Option<Fingerprint>, 256>,
+}
+
+impl<'a> Stock<'a> {
+    pub fn new(registry: &'a Registry, progress: Arc<dyn Progress>) -> Self {
+        Self {
+            registry,
+            narrator: Arc::new(Narrator {
+                progress,
+                run: Mutex::default(),
+                said: Mutex::default(),
+            }),
+            datasets: Recent(Mutex::default()),
+            originals: Recent(Mutex::default()),
+            baselines: Recent(Mutex::default()),
+            references: Recent(Mutex::default()),
+            files: Recent(Mutex::default()),
+        }
+    }
+}
+
+/// The latest `COUNT` values that were made, so that a long sweep's memory stays bounded.
+pub struct Recent<V, const COUNT: usize>(Mutex<VecDeque<(Fingerprint, Arc<V>)>>);
+
+impl<V, const COUNT: usize> Recent<V, COUNT> {
+    pub fn get_or_make(
+        &self,
+        key: &impl Serialize,
+        make: impl FnOnce() -> Result<V>,
+    ) -> Result<Arc<V>> {
+        let key = Fingerprint::of("").with(key);
+        if let Some((_, value)) = locked(&self.0).iter().find(|(own, _)| *own == key) {
+            return Ok(value.clone());
+        }
+        locked(&self.0).truncate(COUNT - 1);
+        let value = Arc::new(make()?);
+        locked(&self.0).push_front((key, value.clone()));
+        Ok(value)
+    }
+}
+
+/// Says which run some work belongs to, and makes each remark once.
+pub struct Narrator {
+    progress: Arc<dyn Progress>,
+    run: Mutex<String>,
+    said: Mutex<HashSet<String>>,
+}
+
+impl Narrator {
+    pub fn begin_run(&self, index: usize, count: usize) {
+        *locked(&self.run) = format!("run {} of {count}: ", index + 1);
+    }
+}
+
+impl Progress for Narrator {
+    fn note(&self, text: &str) {
+        if locked(&self.said).insert(text.into()) {
+            self.progress.note(text);
+        }
+    }
+
+    fn start(&self, label: &str, total: u64) -> Box<dyn Task> {
+        self.progress.start(&format!("{}{label}", locked(&self.run)), total)
+    }
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
