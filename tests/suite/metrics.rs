@@ -133,9 +133,16 @@ fn denoising_error_is_on_examples_that_the_model_has_not_seen() {
         [&metrics["denoising_error_by_timestep"]["500"], &metrics["denoising_error_se"]],
         [5.0, 3.0]
     );
-    // With no test split the model is fitted without them, or it would return them exactly.
-    let run = sandbox.tweedie(&format!("run dataset.subset_size=100 {measure}"));
-    assert!(number(&json(run.join("metrics.json"))["denoising_error_by_timestep"]["0"]) > 0.02);
+    // With no test split the model is fitted without them and their duplicates, or it would return them.
+    sandbox.write_npy("twice.npy", &Array2::from_shape_fn((40, 1), |(row, _)| (row % 20) as f32));
+    let run =
+        sandbox.tweedie(&format!("run dataset.path=twice.npy metrics.baseline=wiener {measure}"));
+    let metrics = json(run.join("metrics.json"));
+    assert!(number(&metrics["denoising_error_by_timestep"]["0"]) > 0.2, "{metrics}");
+    assert!(
+        metrics["mse_score_vs_wiener_final"].is_f64()
+            && metrics["r2_score_vs_wiener_final"].is_null()
+    );
 }
 
 #[test]

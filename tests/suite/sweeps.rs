@@ -92,6 +92,11 @@ fn a_grid_crosses_each_variant_and_an_override_pins_or_replaces_a_key() {
         plan("grid.experiment.seed=5"),
         "optimal,seed=5,temperature=1 optimal,seed=5,temperature=4 wiener"
     );
+    assert_eq!(
+        plan("variants=[{},{\"experiment\":{\"seed\":7}}]"),
+        "optimal,seed=1 optimal,seed=2 optimal_2"
+    );
+    assert_eq!(plan("variants=null experiment.seed=7 grid.experiment.seed=[3,4]"), "seed=3 seed=4");
     assert_eq!(plan("--shard 1/2"), "optimal,seed=1,temperature=4 optimal,seed=2,temperature=4");
     assert!(!sandbox.path("data").exists());
 
@@ -134,6 +139,18 @@ fn a_failed_run_stops_no_other_and_is_all_that_a_mended_sweep_does() {
         (sandbox.samples(line)[[0, 0]], floats(second.join("samples.npy"))[[0, 0]]),
         (6.0, 5.0)
     );
+}
+
+#[test]
+fn an_edited_sweep_keeps_the_latest_of_its_unchanged_runs_and_says_what_it_drops() {
+    let sandbox = Sandbox::new();
+    let line = |models| format!("run model.params.temperature=2 grid.model.name=[{models}]");
+    sandbox.tweedie(&line("optimal"));
+    let fresh = sandbox.tweedie(&(line("optimal") + " --fresh"));
+    let notes = String::from_utf8(sandbox.output(&line("optimal,scfdm")).stderr).unwrap();
+    assert!(notes.contains("temperature no longer apply"), "{notes}");
+    let kept = |top: PathBuf| json(top.join("runs/model.name=optimal/manifest.json"));
+    assert_eq!(kept(sandbox.tweedie(&line("optimal,scfdm"))), kept(fresh));
 }
 
 #[test]

@@ -1,3 +1,4 @@
+use std::collections::HashSet;
 use std::num::NonZeroUsize;
 use std::sync::{Arc, OnceLock};
 
@@ -122,6 +123,20 @@ impl Dataset {
         Some(batch)
     }
 
+    /// All the examples as a batch in model units.
+    pub fn to_array(&self) -> Array2<f32> {
+        self.select(&Vec::from_iter(0..self.len)).unwrap_or_default()
+    }
+
+    /// A copy without the examples at `indices` and their exact duplicates, unless none is left.
+    pub fn without(&self, indices: &[usize]) -> Option<Self> {
+        let rows = || self.bytes().chunks(self.bytes().len() / self.len);
+        let dropped =
+            HashSet::<_>::from_iter(indices.iter().filter_map(|&index| rows().nth(index)));
+        let kept = rows().enumerate().filter(|(_, row)| !dropped.contains(row));
+        self.subset(&Vec::from_iter(kept.map(|(index, _)| index)))
+    }
+
     /// A copy of the examples at `indices`, unless there are none or one is out of range.
     pub fn subset(&self, indices: &[usize]) -> Option<Self> {
         fn pick<T: Copy>(values: &[T], width: usize, indices: &[usize]) -> Option<Vec<T>> {
@@ -142,12 +157,14 @@ impl Dataset {
 
     /// Stands for the values, shape and labels, as the key of anything fitted to them.
     pub fn fingerprint(&self) -> Fingerprint {
-        *self.fingerprint.get_or_init(|| {
-            let bytes = match &self.values {
-                Values::Pixels(pixels) => pixels,
-                Values::Floats(floats) => bytemuck::cast_slice::<f32, u8>(floats),
-            };
-            Fingerprint::of(bytes).with(&(self.is_pixels(), &self.shape, self.labels()))
-        })
+        let settings = (self.is_pixels(), &self.shape, self.labels());
+        *self.fingerprint.get_or_init(|| Fingerprint::of(self.bytes()).with(&settings))
+    }
+
+    fn bytes(&self) -> &[u8] {
+        match &self.values {
+            Values::Pixels(pixels) => pixels,
+            Values::Floats(floats) => bytemuck::cast_slice(floats),
+        }
     }
 }

@@ -26,13 +26,18 @@ impl Estimate {
         Self { mean, standard_error }
     }
 
-    /// The mean of independent estimates. Where they have no errors, their spread gives one.
-    pub fn pooled(estimates: &[Self]) -> Self {
-        let across = Self::of(estimates.iter().map(|estimate| estimate.mean));
+    /// The mean of estimates from different seeds. Its error is that of their spread, or what their
+    /// own errors give if that is more. Those average out only if they are over `fresh` samples.
+    pub fn pooled(estimates: &[Self], fresh: bool) -> Self {
+        let (across, count) =
+            (Self::of(estimates.iter().map(|one| one.mean)), estimates.len() as f64);
         let variance: Option<f64> =
-            estimates.iter().map(|estimate| Some(estimate.standard_error?.powi(2))).sum();
-        let within = variance.map(|variance| variance.sqrt() / estimates.len() as f64);
-        Self { standard_error: within.or(across.standard_error), ..across }
+            estimates.iter().map(|one| Some(one.standard_error?.powi(2))).sum();
+        let within = variance.map(|sum| (sum / count / if fresh { count } else { 1.0 }).sqrt());
+        Self {
+            standard_error: within.into_iter().chain(across.standard_error).reduce(f64::max),
+            ..across
+        }
     }
 
     /// Writes the figure under `key`, and its standard error beside it.
@@ -79,9 +84,16 @@ impl fmt::Display for Estimate {
 }
 
 #[test]
-fn pooling_uses_the_errors_that_it_has_and_otherwise_the_spread() {
-    let with_errors = [Estimate::of([0.0, 6.0]), Estimate::of([1.0, 9.0])];
-    assert_eq!(Estimate::pooled(&with_errors).to_string(), "4.0000 +- 2.5000");
-    assert_eq!(Estimate::pooled(&[3.0.into(), 5.0.into()]).to_string(), "4.0000 +- 1.0000");
+fn pooling_takes_the_larger_error_and_shared_examples_do_not_shrink_it() {
+    let pooled = |estimates: [Estimate; 2], fresh| Estimate::pooled(&estimates, fresh).to_string();
+    assert_eq!(
+        pooled([Estimate::of([0.0, 6.0]), Estimate::of([1.0, 9.0])], true),
+        "4.0000 +- 2.5000"
+    );
+    assert_eq!(pooled([Estimate::of([0.0, 6.0]); 2], false), "3.0000 +- 3.0000");
+    assert_eq!(
+        pooled([Estimate::of([3.0, 3.0]), Estimate::of([5.0, 5.0])], true),
+        "4.0000 +- 1.0000"
+    );
     assert_eq!(Estimate::of([2e-5]).to_string(), "2.0e-5");
 }

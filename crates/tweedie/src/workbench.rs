@@ -35,7 +35,7 @@ impl<'a> Workbench<'a> {
         Self { resume, ..self }
     }
 
-    /// Samples, and writes a run folder. A sweep is an error only if none of its runs succeeds:
+    /// Samples, and writes a run folder. A sweep is an error only if all its runs fail alike:
     /// see [`Run::failures`].
     pub fn run(&self, config: &Config) -> Result<Run> {
         Experiment::plan(config, &self.stock())?.run(self.resume)

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::findings::spread;
-use super::{Curve, Entry, Figure, distinct, figure_keys, is_time, label};
+use super::{Curve, Entry, Figure, distinct, figure_keys, label};
 use crate::axis::{Axis, short};
 use crate::chart::{self, Series};
 use crate::{Error, Estimate};
@@ -24,7 +24,7 @@ pub fn by_level(entries: &[Entry]) -> Result<Vec<Figure>, Error> {
     let chart = |key: &String| {
         let series = |(name, runs): &Group| {
             let own = runs.iter().flat_map(|run| curves(run)).filter(|curve| curve.key == *key);
-            let points = pooled_by_value(own.flat_map(|curve| curve.points.iter().copied()));
+            let points = pooled_by_value(key, own.flat_map(|curve| curve.points.iter().copied()));
             let points = spread(points.len(), MOST_LEVELS).map(|index| points[index]).collect();
             Series { name: name.clone(), points, flat: false }
         };
@@ -45,27 +45,29 @@ pub fn by_run(entries: &[Entry]) -> Result<Vec<Figure>, Error> {
     let swept = entries.iter().flat_map(|entry| &entry.swept);
     let numbers = swept.filter(|(key, value)| key != SEED && value.is_number());
     let (axes, groups) = (distinct(numbers.map(|(key, _)| key.as_str())), pooling_seeds(entries));
-    let mut figures = Vec::new();
+    let (mut figures, mut keys) = (Vec::new(), figure_keys(entries));
     // How long a fit takes depends on which run found it cached.
-    for key in
-        figure_keys(entries).into_iter().filter(|key| !is_time(key) || key.contains("sampling"))
-    {
-        for axis in &axes {
-            let svg = against(axis, key, entries)?;
-            figures.push(Figure::new(&format!("{key}_by_{axis}"), "svg", svg));
-        }
-        if axes.is_empty() && groups.len() > 1 {
-            let dot = |(name, runs): &Group| {
-                let own = Vec::from_iter(runs.iter().filter_map(|run| run.figure(key)));
-                (!own.is_empty()).then(|| (name.clone(), Estimate::pooled(&own)))
-            };
-            let dots = Vec::from_iter(groups.iter().filter_map(dot).take(MOST_DOTS));
+    keys.retain(|&key| key != "fit_time");
+    for axis in &axes {
+        for key in &keys {
             figures.push(Figure::new(
-                &format!("{key}_by_run"),
+                &format!("{key}_by_{axis}"),
                 "svg",
-                chart::dots(&label(key), &dots)?,
+                against(axis, key, entries)?,
             ));
         }
+    }
+    for key in keys.into_iter().filter(|_| axes.is_empty() && groups.len() > 1) {
+        let dot = |(name, runs): &Group| {
+            let own = Vec::from_iter(runs.iter().filter_map(|run| run.figure(key)));
+            (!own.is_empty()).then(|| (name.clone(), pooled(key, &own)))
+        };
+        let dots = Vec::from_iter(groups.iter().filter_map(dot).take(MOST_DOTS));
+        figures.push(Figure::new(
+            &format!("{key}_by_run"),
+            "svg",
+            chart::dots(&label(key), &dots)?,
+        ));
     }
     Ok(figures)
 }
@@ -88,7 +90,7 @@ fn against(axis: &str, key: &str, entries: &[Entry]) -> Result<String, Error> {
     let series = groups.into_iter().take(MOST_SERIES).map(|(name, runs)| {
         let point = |run: &&Entry| Some((number(run).map_or(0.0, place), run.figure(key)?));
         let flat = runs.iter().all(|run| number(run).is_none());
-        Series { name, points: pooled_by_value(runs.iter().filter_map(point)), flat }
+        Series { name, points: pooled_by_value(key, runs.iter().filter_map(point)), flat }
     });
     let across = if listed {
         Axis::listing(axis, values.iter().copied().map(short))
@@ -122,11 +124,20 @@ fn grouped(entries: &[Entry], ignored: impl Fn(&str, &Value) -> bool) -> Vec<Gro
 }
 
 /// One point for each value, in rising order.
-fn pooled_by_value(points: impl Iterator<Item = (f64, Estimate)>) -> Vec<(f64, Estimate)> {
+fn pooled_by_value(
+    key: &str,
+    points: impl Iterator<Item = (f64, Estimate)>,
+) -> Vec<(f64, Estimate)> {
     let mut points = Vec::from_iter(points);
     points.sort_by(|left, right| left.0.total_cmp(&right.0));
     let pool = |same: &[(f64, Estimate)]| {
-        (same[0].0, Estimate::pooled(&Vec::from_iter(same.iter().map(|point| point.1))))
+        (same[0].0, pooled(key, &Vec::from_iter(same.iter().map(|point| point.1))))
     };
     points.chunk_by(|left, right| left.0 == right.0).map(pool).collect()
+}
+
+fn pooled(key: &str, estimates: &[Estimate]) -> Estimate {
+    // These are means over real examples, which are the same for every seed.
+    let shared = ["denoising_error", "recall_"].iter().any(|start| key.starts_with(start));
+    Estimate::pooled(estimates, !shared)
 }

@@ -20,19 +20,12 @@ pub fn merge(name: &str, overrides: &[impl AsRef<str>], remarks: &mut Remarks) -
         .try_fold(Layer::default(), |below, above| overlay(below, above, remarks));
     let mut settings = to_json(merged.at(name)?.cache, "")?;
     settings.as_object_mut().map(|settings| settings.remove("defaults"));
-    // Whoever overrides a swept key wants that one value.
-    if let Some(Value::Object(grid)) = settings.get_mut("grid") {
-        for (key, _) in overrides.iter().filter_map(|word| word.as_ref().split_once('=')) {
-            grid.remove(key);
-        }
-    }
     Ok(settings)
 }
 
 /// `above` laid over `below`, as a config is laid over its defaults.
-pub fn merge_values(below: &Value, above: &Value) -> Result<Value> {
-    let merged =
-        || overlay(parse(&below.to_string())?, parse(&above.to_string())?, &mut Remarks::default());
+pub fn merge_values(below: &Value, above: &Value, remarks: &mut Remarks) -> Result<Value> {
+    let mut merged = || overlay(parse(&below.to_string())?, parse(&above.to_string())?, remarks);
     to_json(merged().map_err(Error::model)?.cache, "")
 }
 
@@ -128,14 +121,25 @@ fn overlay(
             clear_replaced(below, above, remarks);
         }
     }
-    if let Some(ValueKind::Table(grid)) = entry(&mut above, &["grid"]).map(|grid| &mut grid.kind) {
+    if let Some(grid) = grid_of(&mut below) {
+        // Whoever sets a key that is swept below wants that one value.
+        grid.retain(|key, _| entry(&mut above, &Vec::from_iter(key.split('.'))).is_none());
+    }
+    if let Some(grid) = grid_of(&mut above) {
         *grid = dotted("", std::mem::take(grid));
     }
     let mut merged = Layer::builder().add_source(below).add_source(above).build()?;
-    if let Some(ValueKind::Table(grid)) = entry(&mut merged, &["grid"]).map(|grid| &mut grid.kind) {
+    if let Some(grid) = grid_of(&mut merged) {
         grid.retain(|_, values| values.kind != ValueKind::Nil);
     }
     Ok(merged)
+}
+
+fn grid_of(layer: &mut Layer) -> Option<&mut Map<String, config::Value>> {
+    match &mut entry(layer, &["grid"])?.kind {
+        ValueKind::Table(grid) => Some(grid),
+        _ => None,
+    }
 }
 
 fn entry<'a>(layer: &'a mut Layer, path: &[&str]) -> Option<&'a mut config::Value> {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use tweedie_eval::Entry;
 
+use super::unused::Remarks;
 use super::{Config, layers};
 use crate::output::file_name;
 use crate::params::Params;
@@ -41,9 +42,11 @@ pub(crate) struct Planned {
 impl Planned {
     /// With each key cut to its last word, where that says enough.
     pub fn swept_in_short(&self) -> Vec<(String, Value)> {
-        let last = |key| str::rsplit(key, '.').next().unwrap_or(key);
+        fn last(key: &str) -> &str {
+            key.rsplit('.').next().unwrap_or(key)
+        }
         let shorten = |(key, value): &(String, Value)| {
-            let word = key.rsplit('.').next().unwrap_or(key);
+            let word = last(key);
             let vague = ["name", "kind", "path", "params"].contains(&word)
                 || self.swept.iter().any(|(other, _)| other != key && last(other) == word);
             (if vague { key } else { word }.into(), value.clone())
@@ -158,11 +161,10 @@ impl Config {
     }
 
     fn layered(base: &Value, layers: impl IntoIterator<Item = Value>) -> Result<Self> {
-        let overlay = |below: Value, above| layers::merge_values(&below, &above);
-        let config = Self::from_settings(
-            layers.into_iter().try_fold(base.clone(), overlay)?,
-            Default::default(),
-        )?;
+        let mut remarks = Remarks::default();
+        let overlay = |below: Value, above| layers::merge_values(&below, &above, &mut remarks);
+        let config =
+            Self::from_settings(layers.into_iter().try_fold(base.clone(), overlay)?, remarks)?;
         if !config.variants.is_empty() {
             return Err(Error::setting("variants", "a variant cannot have its own"));
         }

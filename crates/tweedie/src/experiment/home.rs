@@ -69,13 +69,13 @@ impl Home {
         self.path.join("runs").join(folder)
     }
 
-    /// Whether the run is finished, here or in a neighbour from which it is now copied.
+    /// Whether the run is finished, here or in the latest neighbour, from which it is now copied.
     pub fn has(&self, folder: &str, key: Fingerprint) -> Result<bool> {
         let key = Some(key.to_string());
         if self.run(folder).exists() {
             return Ok(true);
         }
-        let mut others = self.neighbours.iter().map(|other| other.join("runs").join(folder));
+        let mut others = self.neighbours.iter().rev().map(|other| other.join("runs").join(folder));
         let Some(other) = others.find(|other| key_of(other) == key) else { return Ok(false) };
         let staging = self.staging()?;
         for entry in WalkDir::new(&other).min_depth(1) {

@@ -42,7 +42,10 @@ impl Experiment<'_> {
 
         let mut errors =
             self.work_through(home, (0..self.runs.len()).map(|index| (index, WHOLE)))?;
-        if errors.len() == self.runs.len() {
+        // One cause for every run is a fault in the config, of which a report would say no more.
+        let alike =
+            |[(_, one), (_, next)]: &[(usize, Error); 2]| one.to_string() == next.to_string();
+        if errors.len() == self.runs.len() && errors.array_windows().all(alike) {
             return Err(errors.swap_remove(0).1);
         }
         let mut entries = Vec::new();

@@ -12,9 +12,9 @@ use crate::setup::{Batched, Setup};
 use crate::{Error, Result};
 
 type Score = fn(&Agreement) -> f64;
-/// The first two names are the studio's.
+/// The names with `score` are the studio's.
 const SCORES: [(&str, Score); 3] =
-    [("r2_score", |row| row.r2), ("mse_score", |row| row.mse), ("pearson", |row| row.pearson)];
+    [("mse_score", |row| row.mse), ("r2_score", |row| row.r2), ("pearson", |row| row.pearson)];
 
 /// Walks the baseline's trajectory beside the model's.
 pub struct Comparison<'a> {
@@ -49,9 +49,13 @@ impl<'a> Comparison<'a> {
     ) -> Result<()> {
         let mismatch = || Error::model("the baseline's steps do not match the model's");
         let Frame { step: theirs, seconds, .. } = self.frames.next().ok_or_else(mismatch)??;
+        // One value has no variance and no correlation.
+        let scores = if ours.x0.ncols() > 1 { &SCORES[..] } else { &SCORES[..1] };
         let score = |reference: &Array2<f32>| {
             let rows = Agreement::of_rows(ours.x0.view(), reference.view()).ok_or_else(mismatch)?;
-            Ok::<_, Error>(SCORES.map(|(_, score)| Estimate::of(rows.iter().map(score))))
+            Ok::<_, Error>(Vec::from_iter(
+                scores.iter().map(|(_, score)| Estimate::of(rows.iter().map(score))),
+            ))
         };
         // The baseline on the model's own input sets aside how far the two have drifted.
         let single = self
@@ -90,8 +94,8 @@ impl<'a> Comparison<'a> {
         for (index, by_timestep) in self.scores.iter().enumerate() {
             if let Some((_, last)) = by_timestep.last() {
                 last.record(&self.key(index, "_final"), &mut findings.metrics);
+                findings.curves.push(curve(self.setup, &self.key(index, ""), by_timestep));
             }
-            findings.curves.push(curve(self.setup, &self.key(index, ""), by_timestep));
         }
         findings.metrics.insert("comparison_details".into(), self.details.into());
         Ok(())

@@ -110,7 +110,7 @@ fn reference(setup: &Setup, spec: &DistributionSpec, most: usize) -> Result<Arra
     if spec.reference == Reference::Training {
         return Ok(setup.some_examples(count.get()));
     }
-    let held = setup.holdout(count)?.and_then(|held| held.select(&Vec::from_iter(0..held.len())));
+    let held = setup.holdout(count)?.map(|held| held.to_array());
     held.ok_or_else(|| {
         Error::setting(KEY, "there is no test split to refer to: set dataset.holdout_path")
     })

@@ -27,14 +27,17 @@ pub fn measure(
     findings: &mut Findings,
 ) -> Result<()> {
     let metrics = &setup.config.metrics;
-    let (error, maps) = (metrics.denoising_error.as_ref(), metrics.sensitivity.as_ref());
-    let counts = [error.map(|spec| spec.num_examples), maps.map(|spec| spec.num_examples)];
-    let Some(count) = counts.into_iter().flatten().max() else { return Ok(()) };
-    let (clean, refitted) = hold_out(setup, count, fitted.0)?;
-    let trial =
-        Trial { setup, plan, model: refitted.as_ref().unwrap_or(fitted.1), clean: clean.view() };
-    error.map(|spec| trial.denoising_error(spec, findings)).transpose()?;
-    maps.map(|spec| trial.sensitivity(spec, folder, findings)).transpose()?;
+    let trial = |count| {
+        let (clean, refitted) = hold_out(setup, count, fitted.0)?;
+        let keys = Key::for_samples(setup.config.experiment.seed, 0..clean.nrows());
+        Ok::<_, Error>(Trial { setup, plan, fitted: fitted.1, refitted, clean, keys })
+    };
+    if let Some(spec) = &metrics.denoising_error {
+        trial(spec.num_examples)?.denoising_error(spec, findings)?;
+    }
+    if let Some(spec) = &metrics.sensitivity {
+        trial(spec.num_examples)?.sensitivity(spec, folder, findings)?;
+    }
     Ok(())
 }
 
@@ -45,21 +48,18 @@ fn hold_out(
     model: &Model,
 ) -> Result<(Array2<f32>, Option<Batched>)> {
     if let Some(held) = setup.holdout(count)? {
-        return Ok((held.select(&Vec::from_iter(0..held.len())).unwrap_or_default(), None));
+        return Ok((held.to_array(), None));
     }
     let dataset = &setup.dataset;
     let held = setup.some_indices(count.get().min(dataset.len().div_ceil(5)));
-    let mut kept = vec![true; dataset.len()];
-    held.iter().for_each(|&index| kept[index] = false);
-    let rest = dataset.subset(&Vec::from_iter((0..dataset.len()).filter(|&index| kept[index])));
-    let rest = rest.ok_or_else(|| {
-        Error::setting("dataset.holdout_path", "one example leaves none to hold out")
+    let rest = dataset.without(&held).ok_or_else(|| {
+        Error::setting(
+            "dataset.holdout_path",
+            "the dataset has too few distinct examples to hold any out",
+        )
     })?;
-    let note = format!(
-        "there is no test split, so held-out figures refit the model without {} examples",
-        held.len()
-    );
-    setup.cache.progress().note(&note);
+    let note = "there is no test split, so held-out figures are of a second fit, which leaves some examples out";
+    setup.cache.progress().note(note);
     let refitted = Setup { dataset: rest, ..setup.clone() }.fit(model)?;
     Ok((dataset.select(&held).unwrap_or_default(), Some(refitted)))
 }
@@ -83,8 +83,10 @@ fn place(setup: &Setup, spec: &SensitivitySpec) -> Result<([usize; 3], [usize; 2
 struct Trial<'a> {
     setup: &'a Setup<'a>,
     plan: &'a Plan,
-    model: &'a Batched,
-    clean: ArrayView2<'a, f32>,
+    fitted: &'a Batched,
+    refitted: Option<Batched>,
+    clean: Array2<f32>,
+    keys: Vec<Key>,
 }
 
 impl Trial<'_> {
@@ -97,22 +99,20 @@ impl Trial<'_> {
         }
     }
 
-    fn first(&self, count: NonZeroUsize) -> (ArrayView2<'_, f32>, Vec<Key>) {
-        let count = self.clean.nrows().min(count.get());
-        let keys = Key::for_samples(self.setup.config.experiment.seed, 0..count);
-        (self.clean.slice(ndarray::s![..count, ..]), keys)
+    fn model(&self) -> &Batched {
+        self.refitted.as_ref().unwrap_or(self.fitted)
     }
 
     fn denoising_error(&self, spec: &DenoisingSpec, findings: &mut Findings) -> Result<()> {
-        let (levels, (clean, keys)) =
-            (self.levels(&spec.timesteps, 10), self.first(spec.num_examples));
+        let (levels, clean, keys) =
+            (self.levels(&spec.timesteps, 10), self.clean.view(), &self.keys);
         let rows = (levels.len() * keys.len()) as u64;
         let task = self.setup.cache.progress().start("denoising held-out examples", rows);
         let (mut by_timestep, mut by_example) = (Vec::new(), vec![0.0; keys.len()]);
         for &(timestep, level) in &levels {
-            let x = add_noise(clean, level, &keys)?;
+            let x = add_noise(clean, level, keys)?;
             let x0 =
-                self.model.denoise(x.view(), level, &keys, |rows| task.advance(rows as u64))?;
+                self.model().denoise(x.view(), level, keys, |rows| task.advance(rows as u64))?;
             let rows = Agreement::of_rows(x0.view(), clean).unwrap_or_default();
             by_timestep.push((timestep, Estimate::of(rows.iter().map(|row| row.mse))));
             by_example
@@ -137,17 +137,17 @@ impl Trial<'_> {
         findings: &mut Findings,
     ) -> Result<()> {
         let (shape @ [_, height, width], pixel) = place(self.setup, spec)?;
-        let (levels, (clean, keys)) =
-            (self.levels(&spec.timesteps, 5), self.first(spec.num_examples));
+        let (levels, clean, keys) =
+            (self.levels(&spec.timesteps, 5), self.clean.view(), &self.keys);
         let rows = (levels.len() * keys.len() * 2 * height * width) as u64;
         let task = self.setup.cache.progress().start("mapping sensitivity", rows);
         for &(timestep, level) in &levels {
             let (mut mean, step) =
                 (Array2::zeros((height, width)), spec.step.get() * level.noise());
-            for (x, &key) in add_noise(clean, level, &keys)?.rows().into_iter().zip(&keys) {
+            for (x, &key) in add_noise(clean, level, keys)?.rows().into_iter().zip(keys) {
                 // With one key, a model's own randomness is the same on both sides of a difference.
                 let denoise = |x: ArrayView2<f32>| {
-                    self.model
+                    self.model()
                         .denoise(x, level, &vec![key; x.nrows()], |rows| task.advance(rows as u64))
                 };
                 let x = x.to_shape(shape).map_err(Error::model)?;
