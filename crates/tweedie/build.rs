@@ -12,7 +12,11 @@ fn main() {
     println!("cargo::rerun-if-changed={configs}");
     println!("cargo::rustc-env=TWEEDIE_ORACLE={}", find("oracle", "../../tests/oracle"));
 
-    if let Some(commit) = git(&["rev-parse", "HEAD"]) {
+    // A published crate may be unpacked inside somebody else's repository.
+    let published = std::fs::read_to_string(".cargo_vcs_info.json").ok();
+    let recorded =
+        published.and_then(|json| Some(json.split("\"sha1\"").nth(1)?.split('"').nth(1)?.into()));
+    if let Some(commit) = recorded.or_else(|| git(&["rev-parse", "HEAD"])) {
         println!("cargo::rustc-env=TWEEDIE_COMMIT={commit}");
     }
     let log = git(&["rev-parse", "--git-path", "logs/HEAD"]);

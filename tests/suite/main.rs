@@ -6,6 +6,7 @@ mod denoisers;
 mod devices;
 mod diffusers;
 mod lesson;
+mod manual;
 mod metrics;
 mod networks;
 mod oracle;

@@ -86,11 +86,26 @@ fn the_index_reports_its_recall_and_survives_damage() {
 }
 
 #[test]
-fn list_shows_models_params_datasets_and_configs() {
-    let listing = String::from_utf8(Sandbox::new().output("list").stdout).unwrap();
-    for word in
-        ["scfdm:", "smoothing_std", "num_neighbors", "celeba_hq", "optimal/fashion_mnist_hnsw"]
-    {
-        assert!(listing.contains(word), "{word}");
-    }
+fn list_shows_models_params_datasets_configs_and_keys() {
+    let sandbox = Sandbox::new();
+    let shows = |line, words: &[&str]| {
+        let text = String::from_utf8(sandbox.output(line).stdout).unwrap();
+        words.iter().for_each(|word| assert!(text.contains(word), "{line} lacks {word}: {text}"));
+    };
+    shows("list", &["scfdm:", "celeba_hq", "optimal/fashion_mnist_hnsw"]);
+    shows(
+        "list scfdm",
+        &[
+            "smoothing_std (number >= 0, default 0.0)",
+            "index (exact | hnsw, default exact)",
+            "How many",
+        ],
+    );
+    shows(
+        "list keys",
+        &["sampling.num_samples (integer > 0 | null, default null)", "metrics.sensitivity.step"],
+    );
+    shows("completions bash", &["--shard", "studies/memorisation", "model.params.smoothing_std"]);
+    shows("completions zsh", &["#compdef tweedie-under-test"]);
+    sandbox.refuses("list scfmd", &["`scfdm`"]);
 }

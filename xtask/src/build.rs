@@ -51,7 +51,7 @@ impl Backend {
             environment.push(("TWEEDIE_BACKEND", self.name().into()));
         }
         if matches!(self, Self::Tch | Self::Cuda) {
-            let libtorch = python::libtorch()?;
+            let libtorch = python::libtorch(self == Self::Cuda)?;
             let mut libraries = vec![libtorch.join("lib")];
             if self == Self::Cuda {
                 let toolkit = cuda::toolkit()?;

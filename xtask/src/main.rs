@@ -4,9 +4,11 @@ mod bench;
 mod build;
 mod cuda;
 mod python;
+mod scaffold;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus};
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
@@ -18,6 +20,11 @@ use crate::build::{Backend, Tweedie};
 enum Task {
     /// Build Tweedie and run an experiment; with no arguments, the quickstart
     Experiment(Words),
+    /// Create a crate with a working denoiser, its config and its test, and register it
+    NewDenoiser {
+        /// What configs will call the model, such as `mirrored`
+        name: String,
+    },
     /// Build Tweedie and run `tweedie check`: every model against the oracle, then their speed
     Check(Words),
     /// Time Tweedie beside PyTorch, and check that they agree
@@ -54,6 +61,7 @@ impl Words {
 fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Experiment(words) => experiment(words.backend, &words.for_tweedie("quickstart")),
+        Task::NewDenoiser { name } => new_denoiser(&name),
         Task::Check(words) => check(words.backend, &words.for_tweedie("defaults")),
         Task::Bench(options) => bench::run(&options).map(|()| ExitCode::SUCCESS),
         Task::TestBackends => test_backends(),
@@ -78,6 +86,15 @@ fn experiment(backend: Backend, words: &[String]) -> Result<ExitCode> {
         status = Tweedie::build(Some(backend))?.command("run").args(words).status()?;
     }
     Ok(exit_code(status))
+}
+
+fn new_denoiser(name: &str) -> Result<ExitCode> {
+    scaffold::new_denoiser(workspace(), name)?;
+    println!(
+        "Created crates/{name}/src/lib.rs and configs/{name}/quickstart.yaml. Edit them, and run:"
+    );
+    println!("  cargo test -p tweedie-{name}\n  cargo xtask experiment {name}/quickstart");
+    Ok(ExitCode::SUCCESS)
 }
 
 fn check(backend: Backend, words: &[String]) -> Result<ExitCode> {
@@ -122,8 +139,12 @@ fn exit_code(status: ExitStatus) -> ExitCode {
     ExitCode::from(status.code().map_or(1, |code| code as u8))
 }
 
+/// Asked at run time, since checkouts that share a target folder share this binary too.
 fn workspace() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is inside the workspace")
+    static XTASK: LazyLock<PathBuf> = LazyLock::new(|| {
+        std::env::var_os("CARGO_MANIFEST_DIR").unwrap_or(env!("CARGO_MANIFEST_DIR").into()).into()
+    });
+    XTASK.parent().expect("xtask is inside the workspace")
 }
 
 /// Runs `command` to a successful end, and returns what it printed.

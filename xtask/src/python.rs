@@ -65,8 +65,8 @@ impl Python {
 }
 
 /// The folder of a libtorch that burn can use: the one in `LIBTORCH`, else that of a PyTorch 2.9 on
-/// this machine, else that of one which is installed now.
-pub fn libtorch() -> Result<PathBuf> {
+/// this machine, with CUDA if that is wanted, else that of one which is installed now.
+pub fn libtorch(cuda: bool) -> Result<PathBuf> {
     // It finds the package without importing it, which would take seconds.
     const FIND: &str = "import importlib.metadata as m; t = m.distribution('torch'); \
                         assert t.version.startswith('2.9.0'); print(t.locate_file('torch'))";
@@ -77,7 +77,16 @@ pub fn libtorch() -> Result<PathBuf> {
             .success()
             .then(|| PathBuf::from(String::from_utf8_lossy(&output.stdout).trim()))
     };
-    match std::env::var_os("LIBTORCH").map(PathBuf::from).or_else(|| ask(Path::new(SYSTEM))) {
+    let has_cuda = |folder: &Path| {
+        ["libtorch_cuda.so", "torch_cuda.dll"]
+            .iter()
+            .any(|name| folder.join("lib").join(name).exists())
+    };
+    let suits = |folder: &PathBuf| !cuda || has_cuda(folder);
+    match std::env::var_os("LIBTORCH")
+        .map(PathBuf::from)
+        .or_else(|| ask(Path::new(SYSTEM)).filter(suits))
+    {
         Some(folder) => Ok(folder),
         None => {
             ask(&Python::with(&[TORCH])?.0).with_context(|| format!("that Python lacks {TORCH}"))

@@ -11,7 +11,6 @@
 //! # Ok::<(), tweedie_denoiser_trait::Error>(())
 //! ```
 
-mod eigen;
 mod examples;
 mod gaussian;
 mod hnsw;
@@ -24,7 +23,6 @@ mod smoothed;
 mod spectrum;
 mod wiener;
 
-pub use eigen::add_lower;
 pub use examples::{kernel_device, posterior, table_of};
 pub use gaussian::Gaussian;
 pub use mixture::{Component, Components, Covariance, Mixture, MixtureParams};

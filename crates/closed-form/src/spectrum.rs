@@ -4,9 +4,9 @@ use faer::{Mat, MatMut, MatRef};
 use sysinfo::System;
 use tweedie_denoiser_trait::data::{PIXEL_SCALE, Progress, Values};
 use tweedie_denoiser_trait::{Dataset, Device, Error, Result};
-use tweedie_kernels::touched_zeros;
+use tweedie_kernels::{add_lower, decompose, touched_zeros};
 
-use crate::{add_lower, eigen, table_of};
+use crate::table_of;
 
 /// Variances below this share of the largest are rounding, and their axes are dropped.
 const SMALLEST_SHARE: f64 = 1e-14;
@@ -32,7 +32,9 @@ impl Spectrum {
         if count < width {
             return Self::of_few_examples(dataset);
         }
-        if let Some((mean, covariance)) = table_of(dataset, Device::Cpu)?.covariance_of_bytes() {
+        if dataset.is_pixels()
+            && let Some((mean, covariance)) = table_of(dataset, Device::Cpu)?.covariance_of_bytes()
+        {
             return Self::of_covariance(mean, covariance);
         }
         let (mean, mut covariance) = (mean_of(dataset, 0..count), touched_zeros(width * width));
@@ -46,8 +48,7 @@ impl Spectrum {
 
     /// Reads only the lower triangle, a column after another, and drops what is not positive.
     pub fn of_covariance(mean: Vec<f64>, covariance: Vec<f64>) -> Result<Self> {
-        let side = covariance.len().isqrt();
-        let (values, vectors) = eigen::decompose(covariance, side)
+        let (values, vectors) = decompose(covariance)
             .map_err(|_| Error::model("the covariance's eigendecomposition did not converge"))?;
         let mut variances = Vec::from_iter(values.column_vector().iter().rev().copied());
         let smallest = SMALLEST_SHARE * variances[0].max(0.0);
@@ -84,7 +85,7 @@ impl Spectrum {
     }
 }
 
-/// Refuses work on `what` that needs more `bytes` than the machine, or its container, has free.
+/// Refuses work on `what` that needs more `bytes` than the machine has free, or than its container's limit.
 pub fn check_memory(bytes: f64, what: &str) -> Result<()> {
     let mut system = System::new();
     system.refresh_memory();

@@ -1,18 +1,20 @@
-//! What the whole-image denoisers promise on any dataset.
+//! What the whole-image denoisers promise on any dataset, and how they relate to each other.
 
-use ndarray::{Array2, Axis, concatenate};
+use ndarray::Array2;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::Select;
 use serde_json::{Value, json};
-use tweedie_denoiser_trait::{Cache, Context, Dataset, Denoiser, Key, Level, Registry};
-use tweedie_schedule::{Sampler, Schedule, Spacing, Trajectory, add_noise, initial_noise};
+use tweedie_closed_form::register;
+use tweedie_denoiser_trait::conformance::{Conformance, Property, Property::*, Violation};
+use tweedie_denoiser_trait::schedule::{Sampler, Schedule, Spacing, add_noise};
+use tweedie_denoiser_trait::{Cache, Context, Dataset, Denoiser, Key, Level, Registry, sample};
 
 const TOLERANCE: f32 = 2e-3;
 
 fn build(name: &str, params: &Value, dataset: &Dataset) -> Box<dyn Denoiser> {
     let mut registry = Registry::default();
-    tweedie_closed_form::register(&mut registry);
+    register(&mut registry);
     let folder = tempfile::tempdir().unwrap();
     let (schedule, cache) = (Schedule::default(), Cache::new(folder.path()));
     registry
@@ -42,10 +44,6 @@ impl Case {
             Dataset::from_pixels(self.bytes.clone(), &[1, 1, self.width])
         };
         dataset.unwrap()
-    }
-
-    fn examples(&self) -> Array2<f32> {
-        self.dataset().select(&Vec::from_iter(0..self.bytes.len() / self.width)).unwrap()
     }
 
     /// The first example, once for each key.
@@ -92,44 +90,44 @@ fn close(left: &Array2<f32>, right: &Array2<f32>) -> bool {
     (left - right).iter().all(|gap| gap.abs() < TOLERANCE)
 }
 
+#[test]
+fn optimal_conforms() -> Result<(), Violation> {
+    let kit = |params| Conformance::of_model(register, "optimal", params);
+    kit(json!({})).check(&[IgnoresDataOrder, SymmetricPsdJacobian, SameBits])?;
+    kit(json!({})).within(1e-5).check_only(MeanAtZeroSignal)?;
+    kit(json!({})).within(0.0).check(&[WithinDataRange, RestoresExamples])?;
+    kit(json!({"num_neighbors": 7, "index": "hnsw"})).check(&[WithinDataRange])?;
+    let few = || kit(json!({"num_neighbors": 7, "temperature": 2}));
+    few().check(&[IgnoresDataOrder, RestoresExamples, SameBits])?;
+    few().within(0.0).check_only(WithinDataRange)
+}
+
+#[test]
+fn scfdm_conforms() -> Result<(), Violation> {
+    let kit =
+        || Conformance::of_model(register, "scfdm", json!({"num_noise": 3, "smoothing_std": 0.3}));
+    kit().check(&[IgnoresDataOrder, MeanAtZeroSignal, SymmetricPsdJacobian, SameBits])?;
+    kit().within(0.0).check_only(WithinDataRange)
+}
+
+#[test]
+fn the_other_models_conform() -> Result<(), Violation> {
+    let check = |name, declared: &[Property]| {
+        Conformance::of_model(register, name, json!({})).check(declared)
+    };
+    check("nearest_dataset", &[WithinDataRange, IgnoresDataOrder, RestoresExamples, SameBits])?;
+    let of_gaussians = [IgnoresDataOrder, RestoresExamples, MeanAtZeroSignal, SymmetricPsdJacobian];
+    check("wiener", &of_gaussians)?;
+    check("gaussian_mixture", &of_gaussians)
+}
+
 proptest! {
     #![proptest_config(ProptestConfig::with_cases(96))]
 
     #[test]
-    fn output_lies_within_the_range_of_the_data(case in cases(700), (name, params) in models()) {
-        for (output, column) in case.denoise(name, &params).columns().into_iter().zip(case.examples().columns()) {
-            prop_assert!(output.iter().all(|x| column.iter().any(|y| y <= x) && column.iter().any(|y| y >= x)));
-        }
-    }
-
-    #[test]
-    fn batch_size_and_threads_change_nothing(case in cases(1500), (name, params) in models(), threads in 1..5_usize) {
-        let (denoiser, x) = (build(name, &params, &case.dataset()), case.noisy());
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        let batches = x.axis_chunks_iter(Axis(0), 2).zip(case.keys.chunks(2));
-        let parts: Vec<_> = batches.map(|(x, keys)| pool.install(|| denoiser.denoise(x, case.level, keys).unwrap())).collect();
-        let joined = concatenate(Axis(0), &parts.iter().map(|part| part.view()).collect::<Vec<_>>()).unwrap();
-        prop_assert_eq!(joined, case.denoise(name, &params));
-    }
-
-    #[test]
-    fn the_order_of_the_dataset_changes_only_rounding(case in cases(700), (name, params) in models()) {
-        let reversed = Case { bytes: case.bytes.rchunks(case.width).flatten().copied().collect(), ..case.clone() };
-        let found = build(name, &params, &reversed.dataset()).denoise(case.noisy().view(), case.level, &case.keys);
-        prop_assert!(close(&found.unwrap(), &case.denoise(name, &params)));
-    }
-
-    #[test]
-    fn a_nearly_clean_example_comes_back(case in cases(700), exponent in 4..150) {
+    fn no_level_is_too_clean(case in cases(700), exponent in 4..150) {
         let case = Case { level: Level::from_sigma(0.1_f64.powi(exponent)).unwrap(), ..case };
         prop_assert_eq!(case.denoise("optimal", &json!({})), case.clean());
-    }
-
-    #[test]
-    fn pure_noise_gives_the_mean(case in cases(700)) {
-        let case = Case { level: Level::from_alpha_bar(0.0).unwrap(), ..case };
-        let mean = case.examples().mapv(f64::from).mean_axis(Axis(0)).unwrap().mapv(|mean| mean as f32);
-        assert!((case.denoise("optimal", &json!({})) - mean).iter().all(|gap| gap.abs() < 1e-5));
     }
 
     #[test]
@@ -186,8 +184,7 @@ proptest! {
         let denoiser = build(name, &params, &dataset);
         for sampler in [Sampler::Ddim, Sampler::Ddpm, Sampler::Heun, Sampler::OneShot] {
             let plan = sampler.plan(&schedule, steps, Spacing::Trailing).unwrap();
-            let trajectory = Trajectory::new(plan, initial_noise(&case.keys, case.width), case.keys.clone()).unwrap();
-            let last = trajectory.clipped(dataset.is_pixels()).steps(|x, level, keys| denoiser.denoise(x, level, keys)).last();
+            let last = sample(&denoiser, &dataset, plan, case.keys.clone()).unwrap().last();
             prop_assert_eq!(last.unwrap().unwrap().x0, case.clean());
         }
     }

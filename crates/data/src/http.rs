@@ -23,7 +23,7 @@ pub fn download_if_present(url: &str, path: &Path, progress: &dyn Progress) -> R
     let config = ureq::Agent::config_builder()
         .tls_config(tls.root_certs(RootCerts::PlatformVerifier).build())
         .timeout_connect(Some(Duration::from_secs(20)))
-        .timeout_recv_response(Some(Duration::from_secs(300)));
+        .timeout_per_read(Some(Duration::from_secs(300)));
     let body = match config.build().new_agent().get(url).call() {
         Ok(response) => response.into_body(),
         Err(ureq::Error::StatusCode(401 | 403 | 404)) => return Ok(false),

@@ -31,4 +31,4 @@ pub use http::download_if_present;
 pub use load::{Class, DatasetSpec, NAMED, Named, load, load_holdout, read_npy};
 pub use progress::{Progress, Quiet, Task};
 pub use shared::Shared;
-pub use staged::{staging_folder, write_whole};
+pub use staged::{publish_folder, staging_folder, write_whole};

@@ -30,3 +30,10 @@ pub fn staging_folder(parent: &Path) -> Result<TempDir, Error> {
     fs::create_dir_all(parent).at(parent)?;
     Builder::new().prefix(PREFIX).tempdir_in(parent).at(parent)
 }
+
+/// Gives a finished folder its name, unless another program has just put the same one there.
+pub fn publish_folder(staged: &Path, path: &Path) -> Result<(), Error> {
+    fs::rename(staged, path)
+        .or_else(|error| if path.exists() { Ok(()) } else { Err(error) })
+        .at(path)
+}

@@ -1,6 +1,7 @@
 use ndarray::{Array2, ArrayView2};
 
-use crate::{Key, Level, Result};
+use crate::schedule::{Plan, Step, Trajectory, initial_noise};
+use crate::{Dataset, Key, Level, Result};
 
 /// Maps a noisy batch and its noise level to the expected clean batch.
 pub trait Denoiser: Send + Sync {
@@ -33,4 +34,18 @@ impl<D: Denoiser + ?Sized> Denoiser for Box<D> {
     fn diagnose(&self, x: ArrayView2<f32>, level: Level, keys: &[Key]) -> Result<Vec<Diagnostic>> {
         (**self).diagnose(x, level, keys)
     }
+}
+
+/// The steps from noise to one sample for each key, taken as they are asked for. The last step's `x0`
+/// is the samples. `dataset` gives their shape, and says whether they are pixels.
+pub fn sample<'a, D: Denoiser + ?Sized>(
+    denoiser: &'a D,
+    dataset: &Dataset,
+    plan: Plan,
+    keys: Vec<Key>,
+) -> Result<impl Iterator<Item = Result<Step>> + use<'a, D>> {
+    let trajectory = Trajectory::new(plan, initial_noise(&keys, dataset.width()), keys)?;
+    Ok(trajectory
+        .clipped(dataset.is_pixels())
+        .steps(|x, level, keys| denoiser.denoise(x, level, keys)))
 }

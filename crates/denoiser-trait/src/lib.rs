@@ -23,6 +23,8 @@
 //! registry.add("shrink", "shrinks towards zero", |params: Shrink, _: &Context| Ok(params));
 //! ```
 
+#[cfg(feature = "conformance")]
+pub mod conformance;
 mod context;
 mod denoiser;
 mod error;
@@ -32,7 +34,7 @@ mod registry;
 mod training;
 
 pub use context::{Context, Device};
-pub use denoiser::{Denoiser, Diagnostic};
+pub use denoiser::{Denoiser, Diagnostic, sample};
 pub use error::{Error, Result};
 pub use ndarray;
 pub use nested::Nested;

@@ -8,6 +8,7 @@ use crate::{Context, Denoiser, Model, Result};
 /// A param that is itself a model: its name, or a table with its `name` and `params`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, deny_unknown_fields)]
+#[schemars(title = "model")]
 #[serde(expecting = "expected a model's name, or a table with its `name` and `params`")]
 pub enum Nested {
     /// A model with its default params.

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::params::{Fraction, Positive};
+use crate::params::{Fraction, Positive, count};
 
 /// The `train` section of a config.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -27,12 +27,11 @@ pub struct Training {
 
 impl Default for Training {
     fn default() -> Self {
-        let count = |count| NonZeroUsize::new(count).unwrap_or(NonZeroUsize::MIN);
         Self {
             steps: count(1000),
             batch_size: count(32),
-            learning_rate: Positive(1e-3),
-            ema_decay: Fraction(0.999),
+            learning_rate: Positive::literal(1e-3),
+            ema_decay: Fraction::literal(0.999),
             checkpoint_every: count(100),
         }
     }

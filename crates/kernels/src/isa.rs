@@ -1,5 +1,7 @@
 //! Chooses vector instructions at run time.
 
+use std::sync::OnceLock;
+
 use fearless_simd::Level;
 
 use crate::Error;
@@ -33,6 +35,12 @@ impl Isa {
             let names: Vec<_> = available.iter().map(|isa| isa.name).collect();
             Error::Isa { asked, available: names.join(", ") }
         })
+    }
+
+    /// What [`Self::detect`] finds, for kernels that have no table. A table reports a wrong name.
+    pub(crate) fn chosen_level() -> Level {
+        static LEVEL: OnceLock<Level> = OnceLock::new();
+        *LEVEL.get_or_init(|| Self::detect().map_or_else(|_| Level::new(), |isa| isa.level))
     }
 
     /// `avx512`, `avx2` or `portable`.

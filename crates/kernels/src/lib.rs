@@ -21,6 +21,7 @@ mod arithmetic;
 mod axes;
 mod covariance;
 mod dense;
+mod eigen;
 mod gpu;
 mod isa;
 mod local;
@@ -41,6 +42,7 @@ mod table;
 mod vector;
 
 pub use axes::Filter;
+pub use eigen::{add_lower, decompose};
 pub use gpu::Device;
 #[cfg(feature = "cuda")]
 pub use gpu::forbid_tf32;
@@ -48,7 +50,6 @@ pub use isa::Isa;
 pub use local::{Mask, Masks, Shifts, Windows};
 pub use sigmoid::sigmoid;
 pub use softmax::{Softmax, TOLERANCE};
-pub use symmetric::symmetric_product;
 pub use table::{Coding, MAX_MAGNITUDE, Table};
 pub use vector::touched_zeros;
 

@@ -1,10 +1,10 @@
-use fearless_simd::{Level, dispatch, prelude::*};
+use fearless_simd::{dispatch, prelude::*};
 
 use crate::vector::exp2;
 
 /// `1 / (1 + e^-x)` for each of `values`, within 1e-6.
 pub fn sigmoid(values: &[f32]) -> Vec<f32> {
-    dispatch!(Level::new(), simd => of_all(simd, values))
+    dispatch!(crate::Isa::chosen_level(), simd => of_all(simd, values))
 }
 
 #[inline(always)]

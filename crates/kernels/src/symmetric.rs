@@ -1,6 +1,6 @@
 //! A symmetric matrix times a vector, in one pass over half of the matrix.
 
-use fearless_simd::{Level, dispatch, prelude::*};
+use fearless_simd::{dispatch, prelude::*};
 use rayon::prelude::*;
 
 use crate::vector::add_scaled;
@@ -22,7 +22,7 @@ pub fn symmetric_product(lower: &[f64], stride: usize, vector: &[f64]) -> Vec<f6
     let edge = |task| side - (side as f64 * (1.0 - task as f64 / tasks as f64).sqrt()) as usize;
     let share = |task| {
         let mut product = vec![0.0; side];
-        dispatch!(Level::new(), simd => {
+        dispatch!(crate::Isa::chosen_level(), simd => {
             let mut column = edge(task);
             while column < edge(task + 1) {
                 let lower = &lower[column * stride + column..];

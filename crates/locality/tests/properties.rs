@@ -1,9 +1,10 @@
-//! How the local denoisers relate to the others, on any dataset.
+//! What the local denoisers promise on any dataset, and how they relate to the others.
 
-use ndarray::{Array2, Axis, concatenate};
+use ndarray::Array2;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use serde_json::{Value, json};
+use tweedie_denoiser_trait::conformance::{Conformance, Property::*, Violation};
 use tweedie_denoiser_trait::schedule::{Schedule, add_noise};
 use tweedie_denoiser_trait::{Cache, Context, Dataset, Denoiser, Key, Level, Registry};
 
@@ -41,14 +42,6 @@ impl Case {
     fn denoise(&self, name: &str, params: &Value) -> Array2<f32> {
         self.build(name, params).denoise(self.noisy().view(), self.level, &self.keys).unwrap()
     }
-
-    fn shifted(&self, batch: &Array2<f32>, [down, right]: [usize; 2]) -> Array2<f32> {
-        let [_, height, width] = self.shape;
-        Array2::from_shape_fn(batch.dim(), |(sample, n)| {
-            let (channel, row, column) = (n / (height * width), n / width + down, n + right);
-            batch[[sample, (channel * height + row % height) * width + column % width]]
-        })
-    }
 }
 
 fn cases(most_images: usize, square: bool) -> impl Strategy<Value = Case> {
@@ -63,19 +56,36 @@ fn cases(most_images: usize, square: bool) -> impl Strategy<Value = Case> {
     })
 }
 
-fn models() -> impl Strategy<Value = (&'static str, Value)> {
-    prop::sample::select(vec![
-        ("ls", json!({"patch_size": 3})),
-        ("els", json!({"patch_size": 3})),
-        ("els", json!({"patch_size": 3, "boundary": "circular"})),
-        ("pspc_square", json!({"patch_size": 2})),
-        ("pca_locality", json!({"softmax_block": null})),
-        ("pca_locality", json!({"softmax_block": null, "mask_threshold": 0})),
-    ])
-}
-
 fn close(left: &Array2<f32>, right: &Array2<f32>) -> bool {
     (left - right).iter().all(|gap| gap.abs() < 2e-3)
+}
+
+fn kit(name: &str, params: Value) -> Conformance<'_> {
+    Conformance::of_model(tweedie_locality::register, name, params)
+}
+
+#[test]
+fn ls_and_pspc_square_conform() -> Result<(), Violation> {
+    let declared =
+        [WithinDataRange, IgnoresDataOrder, RestoresExamples, MeanAtZeroSignal, SameBits];
+    kit("ls", json!({"patch_size": 3})).on_images().check(&declared)?;
+    kit("pspc_square", json!({"patch_size": 2})).on_images().check(&declared)
+}
+
+#[test]
+fn els_conforms() -> Result<(), Violation> {
+    let els = |boundary| kit("els", json!({"patch_size": 3, "boundary": boundary})).on_images();
+    els("zeros").check(&[IgnoresDataOrder, RestoresExamples, SameBits])?;
+    els("circular").check(&[IgnoresDataOrder, CommutesWithShifts, SameBits])
+}
+
+#[test]
+fn pca_locality_conforms() -> Result<(), Violation> {
+    kit("pca_locality", json!({})).check(&[WithinDataRange, SameBits])?;
+    [0.0, 0.02].into_iter().try_for_each(|threshold| {
+        let kit = kit("pca_locality", json!({"softmax_block": null, "mask_threshold": threshold}));
+        kit.check(&[WithinDataRange, IgnoresDataOrder, MeanAtZeroSignal, SameBits])
+    })
 }
 
 proptest! {
@@ -96,32 +106,7 @@ proptest! {
     }
 
     #[test]
-    fn circular_els_commutes_with_cyclic_shifts(case in cases(100, false), shift in [0..8_usize, 0..8], radius in 0..4_usize) {
-        let size = 2 * (radius % case.shape[1].min(case.shape[2]).div_ceil(2)) + 1;
-        let els = case.build("els", &json!({"patch_size": size, "boundary": "circular"}));
-        let denoise = |x: Array2<f32>| els.denoise(x.view(), case.level, &case.keys).unwrap();
-        assert!(close(&denoise(case.shifted(&case.noisy(), shift)), &case.shifted(&denoise(case.noisy()), shift)));
-    }
-
-    #[test]
-    fn batch_size_and_threads_change_nothing(case in cases(300, false), (name, params) in models(), threads in 1..5_usize) {
-        let (denoiser, x) = (case.build(name, &params), case.noisy());
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        let batches = x.axis_chunks_iter(Axis(0), 2).zip(case.keys.chunks(2));
-        let parts: Vec<_> = batches.map(|(x, keys)| pool.install(|| denoiser.denoise(x, case.level, keys).unwrap())).collect();
-        let joined = concatenate(Axis(0), &parts.iter().map(|part| part.view()).collect::<Vec<_>>()).unwrap();
-        prop_assert_eq!(joined, case.denoise(name, &params));
-    }
-
-    #[test]
-    fn pure_noise_gives_the_mean(case in cases(200, false), (name, params) in models()) {
-        prop_assume!(name != "els");
-        let case = Case { level: Level::from_alpha_bar(0.0).unwrap(), ..case };
-        assert!(close(&case.denoise(name, &params), &case.denoise("optimal", &json!({}))));
-    }
-
-    #[test]
-    fn a_nearly_clean_image_comes_back(case in cases(100, false), exponent in 4..150, name in prop::sample::select(vec!["ls", "els", "pspc_square"])) {
+    fn no_level_is_too_clean(case in cases(100, false), exponent in 4..150, name in prop::sample::select(vec!["ls", "els", "pspc_square"])) {
         let case = Case { level: Level::from_sigma(0.1_f64.powi(exponent)).unwrap(), ..case };
         assert!(close(&case.denoise(name, &json!({"patch_size": 3})), &case.clean()));
     }

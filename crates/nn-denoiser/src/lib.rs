@@ -15,10 +15,9 @@ mod train;
 
 pub use denoiser::Network;
 pub use dinov2::Dinov2;
-pub use params::{MlpParams, UnetParams};
 use tweedie_denoiser_trait::{Context, Registry, Result, Trained};
 
-use crate::params::NetworkParams;
+use crate::params::{MlpParams, NetworkParams, UnetParams};
 
 /// Adds `mlp` and `unet`.
 pub fn register(registry: &mut Registry) {
@@ -39,4 +38,13 @@ fn build<P: NetworkParams>(params: P, context: &Context) -> Result<Network> {
 fn train<P: NetworkParams>(params: P, context: &Context) -> Result<Option<Trained>> {
     let train = || train::train(&params.architecture(context.dataset.shape())?, context);
     params.path().is_none().then(train).transpose()
+}
+
+#[test]
+fn both_networks_conform() -> Result<(), tweedie_denoiser_trait::conformance::Violation> {
+    use tweedie_denoiser_trait::conformance::{Conformance, json};
+    Conformance::of_model(register, "mlp", json!({"width": 8})).check(&[])?;
+    Conformance::of_model(register, "unet", json!({"widths": [4], "groups": 2}))
+        .on_images()
+        .check(&[])
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tweedie_denoiser_trait::params::Params;
+use tweedie_denoiser_trait::params::{Params, count};
 use tweedie_denoiser_trait::{Error, Result};
 
 use crate::model::{Architecture, Middle, MlpShape, Stage, TimeFeatures, UnetShape};
@@ -15,10 +15,6 @@ pub trait NetworkParams: Params {
 
     /// A new network for examples of `shape`.
     fn architecture(&self, shape: &[usize]) -> Result<Architecture>;
-}
-
-const fn count(count: usize) -> NonZeroUsize {
-    NonZeroUsize::new(count).expect("a default count is positive")
 }
 
 /// The settings of `mlp`.
@@ -63,7 +59,7 @@ pub struct UnetParams {
     /// A checkpoint, a diffusers folder or a Hugging Face id. Null trains one, as the `train`
     /// section says.
     pub path: Option<PathBuf>,
-    /// The channels at each resolution, each half the one before.
+    /// The channels at each resolution, from the full one down.
     pub widths: Vec<NonZeroUsize>,
     /// Residual blocks at each resolution on the way down.
     pub blocks: NonZeroUsize,

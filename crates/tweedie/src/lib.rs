@@ -1,13 +1,16 @@
 //! A workbench for diffusion denoisers: configs, the built-in models, the runner and the command.
 //!
+//! [`Workbench`] does what the command does. To take the steps yourself, see [`Workbench::fit`] and
+//! [`sample`]. To add a model, see [`Denoiser`] and [`main`].
+//!
 //! ```
 //! use tweedie::{Config, Workbench};
 //!
 //! # let folder = tempfile::tempdir()?;
-//! let mut config = Config::load(Some("quickstart"), &["sampling.num_samples=4"])?;
+//! let mut config = Config::load(None, &["model.name=wiener", "sampling.num_samples=4"])?;
 //! # config.paths.root = folder.path().into();
 //! let run = Workbench::new(&tweedie::registry()).run(&config)?;
-//! assert!(run.folder.join("grid.png").exists());
+//! assert!(run.folder.join("report.html").exists());
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
@@ -15,6 +18,7 @@ mod cli;
 pub mod config;
 mod experiment;
 mod identity;
+mod models;
 mod output;
 mod points;
 mod run;
@@ -26,27 +30,16 @@ mod workbench;
 pub use cli::main;
 pub use config::Config;
 pub use experiment::{Failure, Run, Shard};
+pub use models::registry;
 pub use tweedie_closed_form as closed_form;
+#[cfg(feature = "conformance")]
+pub use tweedie_denoiser_trait::conformance;
 pub use tweedie_denoiser_trait::{
-    Cache, Context, Dataset, Denoiser, Device, Error, Key, Level, Registry, Result, data, ndarray,
-    params, schedule,
+    Cache, Context, Dataset, Denoiser, Device, Error, Key, Level, Nested, Registry, Result, data,
+    ndarray, params, sample, schedule,
 };
 pub use tweedie_eval as eval;
 pub use tweedie_locality as locality;
 #[cfg(feature = "networks")]
 pub use tweedie_nn_denoiser as nn_denoiser;
 pub use workbench::Workbench;
-
-/// The built-in models. Add your own, and pass the result to [`main`].
-pub fn registry() -> Registry {
-    let mut registry = Registry::default();
-    closed_form::register(&mut registry);
-    locality::register(&mut registry);
-    #[cfg(feature = "networks")]
-    nn_denoiser::register(&mut registry);
-    #[cfg(not(feature = "networks"))]
-    for name in ["mlp", "unet"] {
-        registry.add_missing(name, "networks");
-    }
-    registry
-}

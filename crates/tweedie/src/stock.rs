@@ -12,6 +12,7 @@ use crate::{Dataset, Registry, Result};
 
 pub struct Stock<'a> {
     pub registry: &'a Registry,
+    pub program: String,
     pub narrator: Arc<Narrator>,
     pub datasets: Recent<Dataset, 4>,
     pub originals: Recent<Originals, 1>,
@@ -21,9 +22,10 @@ pub struct Stock<'a> {
 }
 
 impl<'a> Stock<'a> {
-    pub fn new(registry: &'a Registry, progress: Arc<dyn Progress>) -> Self {
+    pub fn new(registry: &'a Registry, progress: Arc<dyn Progress>, program: &str) -> Self {
         Self {
             registry,
+            program: program.into(),
             narrator: Arc::new(Narrator {
                 progress,
                 run: Mutex::default(),

@@ -7,19 +7,23 @@ use crate::experiment::{self, Experiment};
 use crate::output::npy;
 use crate::setup::Setup;
 use crate::stock::Stock;
-use crate::{Config, Error, Failure, Key, Registry, Result, Run, Shard, training};
+use crate::{
+    Config, Dataset, Denoiser, Error, Failure, Key, Registry, Result, Run, Shard, training,
+};
 
 /// Does what the commands of the same names do.
 pub struct Workbench<'a> {
     registry: &'a Registry,
     progress: Arc<dyn Progress>,
     resume: bool,
+    /// What reports call the command.
+    pub(crate) program: String,
 }
 
 impl<'a> Workbench<'a> {
     /// A silent workbench that knows the models in `registry`, and starts every run afresh.
     pub fn new(registry: &'a Registry) -> Self {
-        Self { registry, progress: Arc::new(Quiet), resume: false }
+        Self { registry, progress: Arc::new(Quiet), resume: false, program: "tweedie".into() }
     }
 
     /// Reports slow work and remarks to `progress`.
@@ -59,6 +63,14 @@ impl<'a> Workbench<'a> {
         let stock = self.stock();
         let experiment = Experiment::plan(config, &stock)?;
         Ok((experiment.prepare()?, experiment.runs.len()))
+    }
+
+    /// Loads the config's dataset, and builds its model on that.
+    pub fn fit(&self, config: &Config) -> Result<(Dataset, Box<dyn Denoiser>)> {
+        let stock = self.stock();
+        let setup = Setup::new(config, &stock)?;
+        let denoiser = setup.fit(&setup.config.model)?.denoiser;
+        Ok((setup.dataset, denoiser))
     }
 
     /// Trains the config's model, and writes a run folder that holds its checkpoint.
@@ -101,6 +113,6 @@ impl<'a> Workbench<'a> {
 
     /// A new one for each command, since files may change between them.
     fn stock(&self) -> Stock<'a> {
-        Stock::new(self.registry, self.progress.clone())
+        Stock::new(self.registry, self.progress.clone(), &self.program)
     }
 }

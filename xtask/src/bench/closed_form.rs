@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 
-use super::harness::{Harness, SAMPLING_TIME, figure, heading, json_of, label};
+use super::harness::{Harness, SAMPLING_TIME, figure, heading, label};
 use super::work::Work;
 use crate::python::{Python, TORCH};
 
@@ -41,16 +41,9 @@ pub fn sampling(harness: &Harness, datasets: &[String]) -> Result<()> {
             let (error, alike) =
                 (figure(&verdict, "largest_error")?, figure(&verdict, "share_alike")?);
             ensure!(alike >= LEAST_SHARE_ALIKE, "{model} disagrees with PyTorch: {verdict}");
-            let race = |environment: &[(&str, &str)]| {
-                harness.medians(|| {
-                    let ours = harness.run(work.tweedie().envs(environment.to_vec()))?;
-                    let theirs = json_of(work.pytorch().envs(environment.to_vec()))?;
-                    Ok([figure(&theirs, SAMPLING_TIME)?, figure(&ours.metrics, SAMPLING_TIME)?])
-                })
-            };
-            let [theirs, ours] = race(&[])?;
+            let [theirs, ours] = work.race(&[])?;
             let avx2 = if has_avx2() {
-                race(&AVX2).map(|[theirs, ours]| format!("{:.1}x", theirs / ours))?
+                work.race(&AVX2).map(|[theirs, ours]| format!("{:.1}x", theirs / ours))?
             } else {
                 "-".into()
             };

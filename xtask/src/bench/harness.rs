@@ -76,17 +76,24 @@ impl Harness {
         Ok(Measured { folder, metrics, seconds, peak_bytes: usage.rusage.maxrss as f64 })
     }
 
-    /// The median of each figure that `measure` returns.
     pub fn medians<const N: usize>(
         &self,
-        mut measure: impl FnMut() -> Result<[f64; N]>,
+        measure: impl FnMut() -> Result<[f64; N]>,
     ) -> Result<[f64; N]> {
-        let mut rounds = (0..self.repeats).map(|_| measure()).collect::<Result<Vec<_>>>()?;
-        Ok(std::array::from_fn(|figure| {
-            rounds.sort_by(|left, right| left[figure].total_cmp(&right[figure]));
-            rounds[rounds.len() / 2][figure]
-        }))
+        medians(self.repeats, measure)
     }
+}
+
+/// The median of each figure that `measure` returns.
+pub fn medians<const N: usize>(
+    repeats: usize,
+    mut measure: impl FnMut() -> Result<[f64; N]>,
+) -> Result<[f64; N]> {
+    let mut rounds = (0..repeats).map(|_| measure()).collect::<Result<Vec<_>>>()?;
+    Ok(std::array::from_fn(|figure| {
+        rounds.sort_by(|left, right| left[figure].total_cmp(&right[figure]));
+        rounds[rounds.len() / 2][figure]
+    }))
 }
 
 /// The one line of JSON that a script prints.

@@ -44,13 +44,7 @@ pub fn sampling(harness: &Harness, datasets: &[String]) -> Result<()> {
                 samples: SAMPLES,
             };
             let error = figure(&work.check(&["--rows=1"])?, "largest_error")?;
-            let [theirs, ours] = harness.medians(|| {
-                let ours = harness.run(&mut work.tweedie())?.metrics;
-                Ok([
-                    figure(&json_of(&mut work.pytorch())?, SAMPLING_TIME)?,
-                    figure(&ours, SAMPLING_TIME)?,
-                ])
-            })?;
+            let [theirs, ours] = work.race(&[])?;
             let (name, param, ratio) = (label(dataset), params[0], theirs / ours);
             println!(
                 "| {name} | {images} | {model} | {param} | {theirs:.1} s | {ours:.2} s | {ratio:.1}x | {error:.0e} |"

@@ -1,6 +1,7 @@
 //! Times Tweedie and PyTorch in turn on the same work. `docs/benchmarks.md` gives the method.
 
 mod closed_form;
+mod edit;
 mod harness;
 mod local;
 mod networks;
@@ -38,6 +39,8 @@ enum Suite {
     Command,
     /// What metrics and reports add to a run, and the size of a large sweep's report
     Reports,
+    /// A scaffolded denoiser's tests and experiment, after an edit
+    Edit,
     /// The kernels against the machine's memory and arithmetic
     Limits,
     /// The HNSW index against the exact scan; building it takes minutes
@@ -58,6 +61,7 @@ pub fn run(options: &Options) -> Result<()> {
             Suite::Wiener => local::wiener(&harness()?, &options.datasets)?,
             Suite::Command => closed_form::whole_command(&harness()?, &options.datasets)?,
             Suite::Reports => reports::run(&harness()?, &options.datasets)?,
+            Suite::Edit => edit::run(repeats)?,
             Suite::Hnsw => closed_form::hnsw(&harness()?, &options.datasets)?,
             Suite::Lesson => networks::lesson(repeats)?,
             Suite::Unet => networks::unet(repeats)?,

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::harness::{Harness, Measured, figure, heading, label};
+use super::harness::{Harness, Measured, SAMPLING_TIME, figure, heading, label};
 
 pub fn run(harness: &Harness, datasets: &[String]) -> Result<()> {
     heading(&[
@@ -24,7 +24,7 @@ pub fn run(harness: &Harness, datasets: &[String]) -> Result<()> {
             };
             // The run times its own slow parts, which vary by more than a report takes.
             let rest = |run: &Measured| {
-                let parts = ["fit_time", "main_sampling_time_total", "metrics_time"];
+                let parts = ["fit_time", SAMPLING_TIME, "metrics_time"];
                 parts.iter().try_fold(run.seconds, |rest, part| {
                     anyhow::Ok(rest - figure(&run.metrics, part)?)
                 })

@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use serde_json::Value;
 
-use super::harness::{Harness, TOLERANCE, figure, json_of};
+use super::harness::{Harness, SAMPLING_TIME, TOLERANCE, figure, json_of};
 use crate::python::Python;
 
 pub struct Work<'a> {
@@ -37,6 +37,15 @@ impl Work<'_> {
         let mut script = self.script("reference.py", "sample".as_ref());
         script.arg(format!("--samples={}", self.samples));
         script
+    }
+
+    /// The sampling times of PyTorch and of Tweedie, with `environment` set for both.
+    pub fn race(&self, environment: &[(&str, &str)]) -> Result<[f64; 2]> {
+        self.harness.medians(|| {
+            let ours = self.harness.run(self.tweedie().envs(environment.to_vec()))?;
+            let theirs = json_of(self.pytorch().envs(environment.to_vec()))?;
+            Ok([figure(&theirs, SAMPLING_TIME)?, figure(&ours.metrics, SAMPLING_TIME)?])
+        })
     }
 
     /// What `check_run.py` says of a run, given its `options`. A large error is refused.

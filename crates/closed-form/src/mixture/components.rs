@@ -27,7 +27,7 @@ const ROUNDING: f64 = 1e-6;
 pub struct MixtureParams {
     /// `classes`, a number of k-means clusters, or a list of `{weight, mean, covariance}`.
     /// `auto` is `classes` for labelled data, and else 10.
-    #[schemars(with = "Value")]
+    #[schemars(with = "Value", title = "auto | classes | integer > 0 | [component]")]
     pub components: Components,
     /// Keeps only this many of each component's axes. Null keeps them all.
     pub rank: Option<usize>,
@@ -76,16 +76,12 @@ impl TryFrom<Value> for Components {
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Component {
     /// Its weight, relative to the others.
-    #[serde(default = "one")]
+    #[serde(default)]
     pub weight: Positive,
     /// A value for each of an example's, flattened.
     pub mean: Vec<f64>,
     /// Its covariance.
     pub covariance: Covariance,
-}
-
-fn one() -> Positive {
-    Positive::ONE
 }
 
 /// A covariance, as briefly as it can be written.

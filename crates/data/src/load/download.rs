@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 use super::DatasetSpec;
 use super::named::Remote;
-use crate::{AtPath, Error, Progress, Shared, download_if_present, staging_folder};
+use crate::{AtPath, Error, Progress, Shared, download_if_present, publish_folder, staging_folder};
 
 /// Puts the files of `spec.split` in `folder`.
 pub fn fetch(
@@ -37,8 +37,7 @@ pub fn fetch(
             let tarball = staging.path().join(file);
             let mut archive = tar::Archive::new(GzDecoder::new(File::open(&tarball).at(&tarball)?));
             archive.unpack(staging.path()).at(&tarball)?;
-            fs::rename(staging.path().join(folder.file_name().unwrap_or_default()), folder)
-                .at(folder)
+            publish_folder(&staging.path().join(folder.file_name().unwrap_or_default()), folder)
         }
     }
 }

@@ -17,7 +17,7 @@ use crate::{DEFAULT_BATCH_SIZE, Error};
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct DatasetSpec {
-    /// One of [`NAMED`](crate::NAMED).
+    /// One of the named datasets, which `tweedie list` shows.
     pub name: String,
     /// Your own file or folder, which wins over `name`.
     pub path: Option<PathBuf>,

@@ -3,10 +3,12 @@
 //! Any struct that derives `Serialize`, `Deserialize` and `JsonSchema` is [`Params`]. Its doc
 //! comments and defaults are what `tweedie list` shows.
 
+mod describe;
 mod number;
 mod schema;
 
-pub use number::{Fraction, NonNegative, Positive};
+pub use describe::{Param, describe};
+pub use number::{Fraction, NonNegative, Positive, count};
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
@@ -79,27 +81,6 @@ pub fn parse<P: Params>(value: &Value, key: &str) -> Result<P> {
     let mut value = if value.is_null() { serde_json::json!({}) } else { value.clone() };
     schema::conform(&mut value, &P::schema(), key)?;
     P::from_value(&value, key)
-}
-
-/// One setting, as help shows it.
-#[derive(Debug, Clone)]
-pub struct Param {
-    /// Its key.
-    pub name: String,
-    /// Its value when left out, unless it is required.
-    pub default: Option<Value>,
-    /// Its doc comment.
-    pub about: String,
-}
-
-/// The settings of `P`, in their order.
-pub fn describe<P: Params>() -> Vec<Param> {
-    let describe = |(name, schema): (&String, &Value)| Param {
-        name: name.clone(),
-        default: schema.get("default").cloned(),
-        about: schema["description"].as_str().unwrap_or_default().replace('\n', " "),
-    };
-    P::schema()["properties"].as_object().into_iter().flatten().map(describe).collect()
 }
 
 /// Advice for someone who typed `word`: the nearest of `choices`, or all of them if none is near.

@@ -60,12 +60,12 @@ pub fn conform(value: &mut Value, schema: &Value, key: &str) -> Result<()> {
     Ok(())
 }
 
-fn alternatives(schema: &Value) -> impl Iterator<Item = &Value> {
+pub fn alternatives(schema: &Value) -> impl Iterator<Item = &Value> {
     ["oneOf", "anyOf"].into_iter().filter_map(|key| schema[key].as_array()).flatten()
 }
 
 /// The schema of `T`, given that of `Option<T>`.
-fn without_null(schema: &Value) -> &Value {
+pub fn without_null(schema: &Value) -> &Value {
     match schema["anyOf"].as_array().map(Vec::as_slice) {
         Some([inner, null]) if null["type"] == "null" => inner,
         _ => schema,

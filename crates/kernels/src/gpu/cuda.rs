@@ -13,9 +13,13 @@ use crate::Error;
 
 const FIX: &str = "`cargo xtask experiment --backend cuda` finds or installs it";
 
-pub fn open(index: usize) -> Result<Offload, Error> {
+pub fn count() -> Result<usize, Error> {
     static COUNT: OnceLock<Result<usize, String>> = OnceLock::new();
-    let count = COUNT.get_or_init(count_gpus).clone().map_err(Error::Device)?;
+    COUNT.get_or_init(count_gpus).clone().map_err(Error::Device)
+}
+
+pub fn open(index: usize) -> Result<Offload, Error> {
+    let count = count()?;
     if index >= count {
         return Err(Error::Device(format!(
             "libtorch sees {count} GPUs, so there is no cuda:{index}"

@@ -42,6 +42,11 @@ impl Device {
         if self == Self::Wgpu {
             return cube::adapters().is_some_and(|adapters| adapters.hardware);
         }
+        // A wrong setting must reach the user, and not pass for a missing GPU.
+        #[cfg(feature = "cuda")]
+        if let Self::Cuda(index) = self {
+            return cuda::count().is_ok_and(|count| index < count);
+        }
         self != Self::Libtorch && self.check().is_ok()
     }
 

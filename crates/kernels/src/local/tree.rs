@@ -1,6 +1,6 @@
 //! Orders masks so that each is a small change to an earlier one.
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::dispatch;
 use rayon::prelude::*;
 
 use super::Mask;
@@ -40,7 +40,7 @@ impl Tree {
         let bands = (masks.len() / BAND_COLUMNS).clamp(1, MOST_BANDS);
         let of_band = |band| {
             let columns = (0..masks.len()).filter(|column| column % plane * bands / plane == band);
-            walk(masks, dispatch!(Level::new(), _ => grow(masks, columns)))
+            walk(masks, dispatch!(crate::Isa::chosen_level(), _ => grow(masks, columns)))
         };
         let (links, changes): (Vec<_>, Vec<_>) = (0..bands).into_par_iter().map(of_band).unzip();
         let links = Vec::from_iter(links.into_iter().flatten());

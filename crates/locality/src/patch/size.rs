@@ -18,7 +18,7 @@ pub const KEY: &str = "model.params.patch_size";
 #[serde(default)]
 pub struct PatchParams {
     /// The window's side: a number, a table by timestep, or `auto` to fit such a table.
-    #[schemars(with = "Value")]
+    #[schemars(with = "Value", title = "integer | table by timestep | auto")]
     pub patch_size: PatchSize,
     /// A model, such as a network, whose predictions `auto` should match in place of clean images.
     pub fit_to: Option<Nested>,

@@ -27,7 +27,7 @@ impl Default for PcaParams {
     fn default() -> Self {
         Self {
             temperature: Positive::ONE,
-            mask_threshold: NonNegative::try_from(0.02).unwrap_or(NonNegative::ZERO),
+            mask_threshold: NonNegative::literal(0.02),
             softmax_block: Some(Block::BatchSize),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use tweedie_data::{AtPath, download_if_present, staging_folder};
+use tweedie_data::{download_if_present, publish_folder, staging_folder};
 use tweedie_denoiser_trait::{Context, Error, Result};
 
 use super::read_json;
@@ -60,9 +60,6 @@ pub fn fetch(
             format!("`{id}` is neither a path here nor a public {kind} model at {endpoint}");
         return Err(Error::model(cause));
     }
-    // Another run may have finished the same download first.
-    match std::fs::rename(staging.path(), &folder) {
-        Err(error) if !folder.exists() => Ok(Err(error).at(&folder)?),
-        _ => Ok(folder),
-    }
+    publish_folder(staging.path(), &folder)?;
+    Ok(folder)
 }

@@ -8,6 +8,10 @@ use crate::{Config, Result, Shard};
 /// A workbench for diffusion denoisers.
 #[derive(Parser)]
 #[command(name = "tweedie", version)]
+#[command(after_help = "Examples:
+  tweedie run
+  tweedie run model.name=wiener sampling.num_samples=16
+  tweedie list keys")]
 pub enum Command {
     /// Sample from a model and write a run folder; with no arguments, the quickstart
     #[command(after_help = "Examples:
@@ -21,6 +25,9 @@ pub enum Command {
         how: RunArgs,
     },
     /// Denoise one batch at one timestep
+    #[command(
+        after_help = "Example: tweedie denoise model.name=wiener --input x.npy --timestep 500 --output x0.npy"
+    )]
     Denoise {
         #[command(flatten)]
         config: ConfigArgs,
@@ -35,6 +42,7 @@ pub enum Command {
         output: PathBuf,
     },
     /// Write the dataset, as loaded, to a .npy file
+    #[command(after_help = "Example: tweedie export dataset.resolution=16 --output dataset.npy")]
     Export {
         #[command(flatten)]
         config: ConfigArgs,
@@ -63,7 +71,17 @@ pub enum Command {
         network: Option<PathBuf>,
     },
     /// Show the models with their params, the datasets and the shipped configs
-    List,
+    #[command(after_help = "Example: tweedie list scfdm")]
+    List {
+        /// Only `models`, `datasets`, `configs` or one model; or `keys`, for all of a config's
+        topic: Option<String>,
+    },
+    /// Print a script that makes a shell complete this command
+    #[command(after_help = "Example, in bash: source <(tweedie completions bash)")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Args)]

@@ -1,20 +1,46 @@
+//! The text of `tweedie list`.
+
 use tweedie_data::NAMED;
 
-use crate::{Registry, config};
+use crate::params::{self, Param};
+use crate::{Config, Error, Registry, Result, config};
 
-/// The text of `tweedie list`.
-pub fn everything(registry: &Registry) -> String {
-    let mut lines = vec!["Models".to_owned()];
-    for model in registry.models() {
-        lines.push(format!("  {}: {}", model.name, model.about));
-        for param in model.params() {
-            let default = param.default.map_or("required".into(), |value| value.to_string());
-            lines.push(format!("    {:<18}{default:<14}{}", param.name, param.about));
+const TOPICS: [&str; 4] = ["models", "datasets", "configs", "keys"];
+
+/// One of the topics, or a model. With neither, all but the keys.
+pub fn text(registry: &Registry, topic: Option<&str>) -> Result<String> {
+    let model = |model: &tweedie_denoiser_trait::Model| {
+        format!("  {}: {}\n{}", model.name, model.about, settings(&model.params(), "    "))
+    };
+    let section = |topic: &str| match topic.to_lowercase().as_str() {
+        "models" => Ok(format!("Models\n{}", String::from_iter(registry.models().map(model)))),
+        "datasets" => {
+            let lines = NAMED.iter().map(|named| format!("  {:<20}{}\n", named.name, named.about));
+            Ok(format!("Datasets\n{}", String::from_iter(lines)))
         }
-    }
-    lines.push("\nDatasets".into());
-    lines.extend(NAMED.iter().map(|named| format!("  {:<20}{}", named.name, named.about)));
-    lines.push("\nConfigs".into());
-    lines.extend(config::shipped().iter().map(|name| format!("  {name}")));
-    lines.join("\n") + "\n"
+        "configs" => Ok(format!("Configs\n  {}\n", config::shipped().join("\n  "))),
+        "keys" => Ok(format!("Keys\n{}", settings(&params::describe::<Config>(), "  "))),
+        name => registry.get(name).map(model).map_err(|error| match error {
+            Error::Setting { .. } => {
+                let choices = TOPICS.into_iter().chain(registry.models().map(|model| model.name));
+                Error::setting(
+                    name,
+                    format!("no such topic or model; {}", params::suggest(name, choices)),
+                )
+            }
+            other => other,
+        }),
+    };
+    let topics = topic.map_or(TOPICS[..3].into(), |topic| vec![topic]);
+    Ok(topics.into_iter().map(section).collect::<Result<Vec<_>>>()?.join("\n"))
+}
+
+fn settings(params: &[Param], indent: &str) -> String {
+    let lines = |Param { name, kind, default, about, .. }: &Param| {
+        let default = default
+            .as_ref()
+            .map(|value| format!(", default {}", value.to_string().replace('"', "")));
+        format!("{indent}{name} ({kind}{})\n{indent}    {about}\n", default.unwrap_or_default())
+    };
+    params.iter().map(lines).collect()
 }

@@ -2,11 +2,13 @@
 
 mod args;
 mod check;
+mod completions;
 mod list;
 mod slurm;
 mod terminal;
 
 use std::io::Write;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -66,7 +68,13 @@ impl From<Run> for Printed {
 }
 
 fn execute(command: Command, registry: &Registry) -> Result<Printed> {
-    let workbench = Workbench::new(registry).with_progress(Arc::new(Terminal));
+    let mut workbench = Workbench::new(registry).with_progress(Arc::new(Terminal));
+    // A program with models of its own goes by its own name.
+    if let Some(name) =
+        std::env::args_os().next().map(PathBuf::from).as_deref().and_then(Path::file_stem)
+    {
+        workbench.program = name.to_string_lossy().into();
+    }
     Ok(match command {
         Command::Run { config, how } => run(workbench, &config.load_or("quickstart")?, &how)?,
         Command::Denoise { config, input, timestep, output } => {
@@ -82,7 +90,10 @@ fn execute(command: Command, registry: &Registry) -> Result<Printed> {
             check::run(&workbench, &config.load_or("defaults")?, &python, network.as_deref())?;
             String::new().into()
         }
-        Command::List => list::everything(registry).into(),
+        Command::List { topic } => list::text(registry, topic.as_deref())?.into(),
+        Command::Completions { shell } => {
+            completions::text(shell, &workbench.program, registry).into()
+        }
     })
 }
 

@@ -79,35 +79,33 @@ fn parse(yaml: &str) -> Result<Layer, ConfigError> {
     Layer::builder().add_source(File::from_str(yaml, FileFormat::Yaml)).build()
 }
 
+/// The words are one layer, so their order does not decide which params a model keeps.
 fn of_overrides(overrides: &[impl AsRef<str>]) -> Result<Layer> {
     let mut layer = Layer::default();
     for word in overrides.iter().map(AsRef::as_ref) {
         let (key, text) =
             word.split_once('=').ok_or_else(|| Error::setting(word, "expected key=value"))?;
         if key.contains('[') || key.split('.').any(is_number) {
-            return Err(Error::setting(
-                key,
-                "an override replaces a whole list or table by timestep, and cannot reach into one",
-            ));
+            let cause =
+                "an override replaces a whole list or table by timestep, and cannot reach into one";
+            return Err(Error::setting(key, cause));
         }
+        let model = key.rsplit_once(".params").map(|(model, _)| Vec::from_iter(model.split('.')));
+        model.and_then(|path| entry(&mut layer, &path)).map(spell_out);
         let set = || {
-            let value: config::Value = parse(&format!("value: {text}"))?
-                .cache
-                .into_table()?
-                .remove("value")
-                .unwrap_or_default();
-            let mut builder = Layer::builder().add_source(layer.clone());
-            // A model that an earlier word only named keeps that name when it gets params.
-            if let Some((model, _)) = key.rsplit_once(".params")
-                && let Ok(name) = layer.get_string(model)
-            {
-                builder = builder.set_override(format!("{model}.name"), name)?;
-            }
-            builder.set_override(key, value)?.build()
+            let value = parse(&format!("value: {text}"))?.cache.into_table()?.remove("value");
+            Layer::builder().add_source(layer).set_override(key, value.unwrap_or_default())?.build()
         };
         layer = set().map_err(|error| Error::setting(word, error))?;
     }
     Ok(layer)
+}
+
+/// A model that was only named keeps that name when it gets params.
+fn spell_out(model: &mut config::Value) {
+    if let ValueKind::String(name) = &model.kind {
+        model.kind = ValueKind::Table([("name".to_owned(), name.as_str().into())].into());
+    }
 }
 
 /// Tables merge key by key, except for those that [`clear_replaced`] names.
@@ -161,10 +159,8 @@ fn dotted(parent: &str, grid: Map<String, config::Value>) -> Map<String, config:
 /// One model never inherits another's params, at any depth, and a table by number is one value.
 fn clear_replaced(below: &mut config::Value, above: &config::Value, remarks: &mut Remarks) {
     let ValueKind::Table(above) = &above.kind else { return };
-    if let ValueKind::String(name) = &below.kind
-        && above.contains_key("params")
-    {
-        below.kind = ValueKind::Table([("name".to_owned(), name.as_str().into())].into());
+    if above.contains_key("params") {
+        spell_out(below);
     }
     let ValueKind::Table(below) = &mut below.kind else { return };
     if above.keys().any(|key| is_number(key)) {

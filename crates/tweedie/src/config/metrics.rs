@@ -10,7 +10,7 @@ use tweedie_denoiser_trait::Nested;
 use tweedie_schedule::Schedule;
 
 use super::Model;
-use crate::params::Positive;
+use crate::params::{Positive, count};
 use crate::{Error, Registry, Result};
 
 /// The model that `baseline_path` is short for.
@@ -115,10 +115,6 @@ pub(crate) fn is_pixels(features: &str) -> bool {
     features.eq_ignore_ascii_case("pixels")
 }
 
-const fn count(count: usize) -> NonZeroUsize {
-    NonZeroUsize::new(count).expect("a default count is positive")
-}
-
 /// The `metrics.denoising_error` section.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -189,7 +185,7 @@ pub struct SensitivitySpec {
 
 impl Default for SensitivitySpec {
     fn default() -> Self {
-        let step = Positive::try_from(0.25).unwrap_or(Positive::ONE);
+        let step = Positive::literal(0.25);
         Self { timesteps: Vec::new(), pixel: None, num_examples: count(2), step }
     }
 }

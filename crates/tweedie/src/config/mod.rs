@@ -35,6 +35,7 @@ pub struct Config {
     pub train: Option<Training>,
     pub sampling: Sampling,
     pub metrics: Metrics,
+    /// Runs, each a `name` and the settings in which it differs.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub variants: Vec<Variant>,
     /// Dotted keys, and the values to try for each in every combination.

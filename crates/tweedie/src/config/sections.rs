@@ -115,7 +115,8 @@ impl Paths {
 pub struct Model {
     /// Its name in the registry.
     pub name: String,
-    /// Its own settings.
+    /// Its own settings, which `tweedie list` shows.
+    #[schemars(title = "table")]
     pub params: serde_json::Value,
 }
 

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
-use tweedie_data::{AtPath, Fingerprint, staging_folder};
+use tweedie_data::{AtPath, Fingerprint, publish_folder, staging_folder};
 use walkdir::WalkDir;
 
 use crate::output::{RunFolder, create_folder, key_of, parent_of};
@@ -89,13 +89,8 @@ impl Home {
     }
 
     pub fn add_run(&self, folder: &str, staging: &TempDir) -> Result<()> {
-        let path = self.run(folder);
         create_folder(&self.path.join("runs"))?;
-        match fs::rename(staging.path(), &path) {
-            Err(error) if !path.exists() => Ok(Err(error).at(&path)?),
-            // Another command may have finished the same run first.
-            _ => Ok(()),
-        }
+        Ok(publish_folder(staging.path(), &self.run(folder))?)
     }
 
     /// Moves all that is in `staging` to the top of the folder, in place of earlier versions.

@@ -133,7 +133,7 @@ impl<'a> Experiment<'a> {
         folder: &Path,
     ) -> Result<Conclusion> {
         results::write_csv(&self.runs, &entries, folder)?;
-        results::write_report(&self.config, &entries, folder)?;
+        results::write_report(&self.stock.program, &self.config, &entries, folder)?;
         tables.push(Table::of_figures(&entries));
         Ok(Conclusion { samples, entries, summary: write_summary(&tables, folder)? })
     }

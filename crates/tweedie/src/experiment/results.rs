@@ -23,7 +23,12 @@ impl Planned {
 }
 
 /// Unless the config turns it off.
-pub fn write_report(config: &Config, entries: &[Entry], folder: &Path) -> Result<()> {
+pub fn write_report(
+    program: &str,
+    config: &Config,
+    entries: &[Entry],
+    folder: &Path,
+) -> Result<()> {
     if !config.metrics.output.save_report {
         return Ok(());
     }
@@ -35,7 +40,7 @@ pub fn write_report(config: &Config, entries: &[Entry], folder: &Path) -> Result
         title: &title,
         tags: &experiment.tags,
         config: &config_text(config)?,
-        command: "tweedie run config.yaml",
+        command: &format!("{program} run config.yaml"),
         made_by: &format!("Tweedie {}{}", env!("CARGO_PKG_VERSION"), commit.unwrap_or_default()),
         entries,
     };

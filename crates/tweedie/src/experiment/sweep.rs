@@ -114,7 +114,12 @@ impl Experiment<'_> {
             let staging = home.staging()?;
             describe_run(&run.config, Some(key), staging.path())?;
             let (_, findings) = run::run(&setup, staging.path(), Some(&home.tapes()))?;
-            results::write_report(&run.config, &[run.entry(Ok(findings))], staging.path())?;
+            results::write_report(
+                &self.stock.program,
+                &run.config,
+                &[run.entry(Ok(findings))],
+                staging.path(),
+            )?;
             home.add_run(&run.folder, &staging)?;
         } else {
             run::run_piece(&setup, piece, &home.tapes())?;

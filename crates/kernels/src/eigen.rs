@@ -11,7 +11,8 @@ use faer::linalg::householder as reflect;
 use faer::linalg::matmul::matmul;
 use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::{Accum, Col, ColMut, ColRef, Conj, Mat, MatMut, MatRef, Par};
-use tweedie_kernels::symmetric_product;
+
+use crate::symmetric::symmetric_product;
 
 /// Columns that are reduced between rewrites.
 const PANEL: usize = 32;
@@ -20,7 +21,8 @@ const BLOCK: usize = 128;
 
 /// The eigenvalues, smallest first, and the eigenvectors as columns. `lower` holds a column after
 /// another, of which only the part from the diagonal down is read.
-pub fn decompose(mut lower: Vec<f64>, side: usize) -> Result<(Diag<f64>, Mat<f64>), EvdError> {
+pub fn decompose(mut lower: Vec<f64>) -> Result<(Diag<f64>, Mat<f64>), EvdError> {
+    let side = lower.len().isqrt();
     // On a thread of the pool, handing work to the others is much quicker.
     let Tridiagonal { diagonal, below, taus } = rayon::scope(|_| reduce(&mut lower, side));
     let (threads, params) = (faer::get_global_parallelism(), Default::default());
@@ -153,7 +155,7 @@ fn it_gives_orthonormal_vectors_that_rebuild_the_matrix() {
         let matrix = &factor * factor.transpose();
         let lower = (0..side * side)
             .map(|n| if n % side < n / side { f64::NAN } else { matrix[(n % side, n / side)] });
-        let (values, vectors) = decompose(lower.collect(), side).unwrap();
+        let (values, vectors) = decompose(lower.collect()).unwrap();
         assert!((&vectors * &values * vectors.transpose() - &matrix).norm_max() < 1e-10, "{side}");
         assert!(
             (vectors.transpose() * &vectors - Mat::<f64>::identity(side, side)).norm_max() < 1e-12,

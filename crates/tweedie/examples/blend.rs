@@ -1,0 +1,39 @@
+//! The whole command line, with one more model: `cargo run --release --example blend -- run model.name=blend`
+
+use std::process::ExitCode;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tweedie::ndarray::{Array2, ArrayView2};
+use tweedie::{Context, Denoiser, Key, Level, Nested, Result};
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+struct Params {
+    /// One of the two models to average.
+    first: Nested,
+    /// The other.
+    second: Nested,
+}
+
+impl Default for Params {
+    fn default() -> Self {
+        Self { first: Nested::Name("optimal".into()), second: Nested::Name("wiener".into()) }
+    }
+}
+
+struct Blend([Box<dyn Denoiser>; 2]);
+
+impl Denoiser for Blend {
+    fn denoise(&self, x: ArrayView2<f32>, level: Level, keys: &[Key]) -> Result<Array2<f32>> {
+        Ok((self.0[0].denoise(x, level, keys)? + self.0[1].denoise(x, level, keys)?) / 2.0)
+    }
+}
+
+fn main() -> ExitCode {
+    let mut registry = tweedie::registry();
+    registry.add("blend", "the mean of two models", |params: Params, context: &Context| {
+        Ok(Blend([params.first.build("first", context)?, params.second.build("second", context)?]))
+    });
+    tweedie::main(&registry)
+}
