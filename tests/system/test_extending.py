@@ -66,8 +66,11 @@ def test_a_scaffolded_denoiser_is_tested_and_compared(tmp_path):
     run("cargo fmt --check", copy)
     for taken in ["mirrored", "closed_form", "wiener", "../x"]:
         run(f"cargo xtask new-denoiser {taken}", copy, status=1)
-    source.write_text(source.read_text().replace("a * a / 2.0", "a * a"))
-    assert "should return a lightly noised training example" in run(test, copy, status=101)
+    mirrored = source.read_text().replace("context.dataset.to_array()", "with_mirror_images(context.dataset)")
+    source.write_text(mirrored + blocks("rust,ignore")[1])
+    assert "should stay within the range of the data" in run(test, copy, status=101)
+    source.write_text(source.read_text().replace("WithinDataRange, ", "").replace(", MeanAtZeroSignal", ""))
+    assert "1 passed" in run(test, copy)
 
 
 def test_a_crate_outside_gets_the_whole_command(repository, tmp_path):

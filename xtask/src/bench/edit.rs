@@ -32,7 +32,7 @@ pub fn run(repeats: usize) -> Result<()> {
         edit(&source)?;
         Ok([
             seconds(&format!("test --quiet --package=tweedie-{NAME}"))?,
-            seconds(&format!("xtask experiment {NAME}/quickstart"))?,
+            seconds(&format!("xtask experiment {NAME}/quickstart --fresh"))?,
         ])
     };
     round()?;

@@ -111,7 +111,7 @@ impl Property {
                     );
                     values.mapv_inplace(|value| value.clamp(low, high));
                 }
-                trial.compare("beside the nearest value in range", &answer, &inside)
+                trial.compare("measured against the end of that range", &answer, &inside)
             }
             Self::IgnoresDataOrder => {
                 let reversed = dataset.subset(&Vec::from_iter((0..dataset.len()).rev()));
