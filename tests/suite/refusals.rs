@@ -85,6 +85,13 @@ fn broken_config_files_are_named() {
     sandbox.write("b.yaml", "defaults: [a.yaml]");
     sandbox.write("c.yaml", "model: [");
     sandbox.write("d.yaml", "defaults: [/absent.yaml]");
+    let laughs = (1..12)
+        .map(|level| format!("a{level}: &a{level} [{}]\n", format!("*a{}, ", level - 1).repeat(9)));
+    sandbox.write("laughs.yaml", "a0: &a0 x\n".to_owned() + &String::from_iter(laughs));
+    sandbox.write("deep.yaml", "- ".repeat(200_000));
+    sandbox.refuses("run laughs.yaml", &["laughs.yaml", "values"]);
+    sandbox.refuses("run deep.yaml", &["deep.yaml", "nesting"]);
+    sandbox.refuses(&format!("run {}a=1", "a.".repeat(50_000)), &["nesting"]);
     sandbox.refuses("run a.yaml", &["a.yaml", "defaults"]);
     sandbox.refuses("run c.yaml", &["c.yaml", "line"]);
     sandbox.refuses("run d.yaml", &["d.yaml", "absent.yaml"]);

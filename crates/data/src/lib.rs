@@ -28,7 +28,7 @@ pub use fingerprint::Fingerprint;
 #[cfg(feature = "download")]
 pub use http::download_if_present;
 #[cfg(feature = "readers")]
-pub use load::{Class, DatasetSpec, NAMED, Named, load, load_holdout, read_npy};
+pub use load::{Class, DatasetSpec, Decimal, Layout, NAMED, Named, load, load_holdout, read_npy};
 pub use progress::{Progress, Quiet, Task};
 pub use shared::Shared;
-pub use staged::{publish_folder, staging_folder, write_whole};
+pub use staged::{Staging, publish_folder, staging_folder, write_whole};

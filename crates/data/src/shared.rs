@@ -28,12 +28,15 @@ impl<T> Shared<T> {
 
 impl Shared<u8> {
     /// Maps a whole file into memory.
-    #[allow(unsafe_code)]
     pub fn map(path: &Path) -> Result<Self, Error> {
-        let file = File::open(path).at(path)?;
+        File::open(path).and_then(|file| Self::map_file(&file)).at(path)
+    }
+
+    #[allow(unsafe_code)]
+    pub(crate) fn map_file(file: &File) -> std::io::Result<Self> {
         // SAFETY: the file must not change while it is mapped. Cache entries are only ever
         // replaced by renaming, and a user's file is mapped only while it is being read.
-        Ok(Self::new(unsafe { Mmap::map(&file) }.at(path)?))
+        Ok(Self::new(unsafe { Mmap::map(file) }?))
     }
 
     /// The same bytes as values of another type, if their length and alignment allow it.

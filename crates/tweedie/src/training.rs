@@ -38,7 +38,7 @@ pub fn run(setup: &Setup) -> Result<Run> {
 /// Saves and draws the losses, and returns their metrics.
 pub fn record(losses: &[f32], folder: &Path) -> Result<Map<String, Value>> {
     let smoothed = trailing_means(losses, losses.len().div_ceil(40));
-    npy::write(&folder.join("losses.npy"), &[losses.len()], losses.iter().copied())?;
+    npy::write(&folder.join("losses.npy"), &[losses.len()], losses)?;
     write_picture(&folder.join("loss.png"), Picture::loss_curve(losses, &smoothed))?;
     Ok(Map::from_iter([("smoothed_loss".into(), json!(smoothed.last()))]))
 }

@@ -97,7 +97,7 @@ impl<'a> Workbench<'a> {
         let keys = Key::for_samples(config.experiment.seed, 0..x.nrows());
         let task = self.progress.start("denoising", x.nrows() as u64);
         let x0 = model.denoise(x.view(), level, &keys, |rows| task.advance(rows as u64))?;
-        npy::write(output, &setup.shape_of(x0.nrows()), x0)
+        npy::write_batch(output, &setup.shape_of(x0.nrows()), &x0)
     }
 
     /// Writes the dataset as loaded to a `.npy` file: pixels as `uint8`, the rest as `float32`.
@@ -106,8 +106,8 @@ impl<'a> Workbench<'a> {
         let setup = Setup::new(config, &stock)?;
         let shape = setup.shape_of(setup.dataset.len());
         match setup.dataset.values() {
-            Values::Pixels(pixels) => npy::write(output, &shape, pixels.iter().copied()),
-            Values::Floats(floats) => npy::write(output, &shape, floats.iter().copied()),
+            Values::Pixels(pixels) => npy::write(output, &shape, pixels),
+            Values::Floats(floats) => npy::write(output, &shape, floats),
         }
     }
 

@@ -1,6 +1,7 @@
 //! Times Tweedie and PyTorch in turn on the same work. `docs/benchmarks.md` gives the method.
 
 mod closed_form;
+mod data;
 mod edit;
 mod harness;
 mod local;
@@ -41,6 +42,10 @@ enum Suite {
     Reports,
     /// A scaffolded denoiser's tests and experiment, after an edit
     Edit,
+    /// Time and memory on ten times the data
+    Scale,
+    /// A first load of folders of JPEGs, against Pillow
+    Jpeg,
     /// The kernels against the machine's memory and arithmetic
     Limits,
     /// The HNSW index against the exact scan; building it takes minutes
@@ -62,6 +67,8 @@ pub fn run(options: &Options) -> Result<()> {
             Suite::Command => closed_form::whole_command(&harness()?, &options.datasets)?,
             Suite::Reports => reports::run(&harness()?, &options.datasets)?,
             Suite::Edit => edit::run(repeats)?,
+            Suite::Scale => data::scale(&harness()?, &options.datasets)?,
+            Suite::Jpeg => data::jpeg(&harness()?, &options.datasets)?,
             Suite::Hnsw => closed_form::hnsw(&harness()?, &options.datasets)?,
             Suite::Lesson => networks::lesson(repeats)?,
             Suite::Unet => networks::unet(repeats)?,

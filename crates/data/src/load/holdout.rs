@@ -30,7 +30,10 @@ pub fn load_holdout(
     let mut other_splits = SPLITS.into_iter().filter(|&split| split != spec.split);
     let found = match (&spec.holdout_path, &spec.path) {
         (Some(path), _) => {
-            let split = SPLITS.into_iter().find(|split| has_split(path, split)).unwrap_or("train");
+            let split = SPLITS
+                .into_iter()
+                .find(|split| Source::has_split(path, &with_split(split)))
+                .unwrap_or("train");
             let given = DatasetSpec { path: Some(path.clone()), ..with_split(split) };
             // Examples without labels are taken to be of the right classes.
             return match load(&given, datasets, cache) {
@@ -41,7 +44,9 @@ pub fn load_holdout(
             }
             .map(Some);
         }
-        (None, Some(path)) => other_splits.find(|split| has_split(path, split)).map(with_split),
+        (None, Some(path)) => {
+            other_splits.find(|split| Source::has_split(path, &with_split(split))).map(with_split)
+        }
         (None, None) => {
             let root = spec.root.as_deref().unwrap_or(datasets);
             other_splits
@@ -50,10 +55,4 @@ pub fn load_holdout(
         }
     };
     found.map(|spec| load(&spec, datasets, cache)).transpose()
-}
-
-/// A folder that is called `test` is a split only beside `train`: elsewhere it may be a class.
-fn has_split(path: &Path, split: &str) -> bool {
-    (path.join(split).is_dir() && path.join("train").is_dir())
-        || matches!(Source::archives_in(path, split), Ok(Some(_)))
 }

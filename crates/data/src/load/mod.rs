@@ -1,17 +1,19 @@
 //! Finds a dataset, reads the chosen examples once, and maps them from the cache ever after.
 
-mod array;
-mod cifar;
+mod arrays;
 #[cfg(feature = "download")]
 mod download;
 mod holdout;
-mod idx;
 mod images;
+mod labels;
 mod named;
-mod npy;
+mod names;
+mod points;
 mod resize;
 mod source;
 mod spec;
+mod spill;
+mod zip;
 
 use std::io::Write;
 use std::path::Path;
@@ -19,27 +21,29 @@ use std::path::Path;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+pub use self::arrays::npy::read_npy;
 pub use self::holdout::load_holdout;
+use self::labels::Labels;
 pub use self::named::{NAMED, Named};
-pub use self::npy::read_npy;
 use self::source::Source;
-pub use self::spec::{Class, DatasetSpec};
+pub use self::spec::{Class, DatasetSpec, Decimal, Layout};
 use crate::{AtPath, Cache, Dataset, Error, Values};
 
 /// Part of every cache key. Raise it when the same files would load differently.
-const READERS_VERSION: u32 = 1;
+const READERS_VERSION: u32 = 2;
+const MOST_EXAMPLES: usize = 1 << 28;
 /// About how many bytes are decoded in parallel before they are written.
 const CHUNK_BYTES: usize = 4 << 20;
 
 /// Loads what `spec` asks for. Named datasets are looked for under `spec.root`, else `datasets`.
 pub fn load(spec: &DatasetSpec, datasets: &Path, cache: &Cache) -> Result<Dataset, Error> {
     let (source, spec) = match &spec.path {
-        Some(path) => Source::at(path, spec)?,
+        Some(path) => (Source::at(path, spec)?, spec.clone()),
         None => named::find(spec, spec.root.as_deref().unwrap_or(datasets), cache.progress())?,
     };
     let key = source.fingerprint()?.with(&(READERS_VERSION, spec.what_decides_the_values()));
     let (contents, bytes) = cache.get_or_build("dataset", key, |file| {
-        write_examples(&*source.open(&spec)?, &spec, file, cache)
+        write_examples(&*source.open(&spec, cache)?, &spec, file, cache)
     })?;
     let values = if contents.pixels {
         Values::Pixels(bytes)
@@ -53,20 +57,19 @@ pub fn load(spec: &DatasetSpec, datasets: &Path, cache: &Cache) -> Result<Datase
     }
 }
 
-/// Examples that can be read in any order.
+fn check_count(count: usize, path: &Path) -> Result<usize, Error> {
+    (count <= MOST_EXAMPLES)
+        .then_some(count)
+        .ok_or_else(|| Error::file(path, format!("a dataset has at most {MOST_EXAMPLES} examples")))
+}
+
+/// The examples that a spec chooses, of which there is at least one.
 trait Reader: Sync {
     fn len(&self) -> usize;
     fn labels(&self) -> Option<&Labels>;
     fn read(&self, index: usize) -> Result<Example, Error>;
     /// The file that holds example `index`.
     fn path(&self, index: usize) -> &Path;
-}
-
-#[derive(Clone, Serialize)]
-struct Labels {
-    of_example: Vec<u32>,
-    /// Empty where classes are only numbers.
-    names: Vec<String>,
 }
 
 struct Example {
@@ -89,36 +92,39 @@ fn write_examples(
     file: &mut dyn Write,
     cache: &Cache,
 ) -> Result<Contents, Error> {
-    let chosen = spec.choose(reader.len(), reader.labels())?;
     let read = |index| match spec.resolution {
         Some(side) => resize::to_square(reader.read(index)?, side.get()),
         None => reader.read(index),
     };
-    let first = read(chosen[0])?;
-    let task = cache.progress().start("reading the dataset", chosen.len() as u64);
-    for chunk in chosen.chunks((CHUNK_BYTES / first.bytes.len()).clamp(64, 8192)) {
-        let examples: Vec<_> = chunk.par_iter().map(|&index| read(index)).collect();
-        for (example, &index) in examples.into_iter().zip(chunk) {
-            let Example { shape, bytes, .. } = example?;
-            if shape != first.shape {
-                let (other, expected) = (reader.path(chosen[0]).display(), &first.shape);
-                let cause = format!(
-                    "its shape is {shape:?} but that of {other} is {expected:?}: \
-                     set dataset.resolution to resize images of mixed sizes"
-                );
-                return Err(Error::file(reader.path(index), cause));
-            }
-            file.write_all(&bytes).at(cache.folder())?;
+    let first = read(0)?;
+    let task = cache.progress().start("reading the dataset", reader.len() as u64);
+    let at_once =
+        (CHUNK_BYTES / first.bytes.len()).clamp(2 * rayon::current_num_threads(), 1 << 16);
+    let mut write = |(index, example): (usize, Result<Example, Error>)| {
+        let Example { shape, bytes, .. } = example?;
+        if shape != first.shape {
+            let (other, expected) = (reader.path(0).display(), &first.shape);
+            let cause = format!(
+                "its shape is {shape:?} but that of {other} is {expected:?}: \
+                 set dataset.resolution to resize images of mixed sizes"
+            );
+            return Err(Error::file(reader.path(index), cause));
         }
-        task.advance(chunk.len() as u64);
+        file.write_all(&bytes).at(cache.folder())
+    };
+    // Each chunk is written while the next is read, so the last round only writes.
+    let mut ready = Vec::new();
+    for start in (0..reader.len() + at_once).step_by(at_once) {
+        let (chunk, earlier) =
+            (start..reader.len().min(start + at_once), std::mem::take(&mut ready));
+        task.advance(earlier.len() as u64);
+        rayon::in_place_scope(|scope| {
+            scope.spawn(|_| {
+                ready = chunk.into_par_iter().map(|index| (index, read(index))).collect()
+            });
+            earlier.into_iter().try_for_each(&mut write)
+        })?;
     }
-    let labels = reader.labels().map(|labels| labels.pick(&chosen).of_example);
+    let labels = reader.labels().map(|labels| labels.of_example.clone());
     Ok(Contents { shape: first.shape, pixels: first.pixels, labels })
-}
-
-impl Labels {
-    fn pick(&self, indices: &[usize]) -> Self {
-        let of_example = indices.iter().map(|&index| self.of_example[index]).collect();
-        Self { of_example, names: self.names.clone() }
-    }
 }

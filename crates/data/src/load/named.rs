@@ -8,7 +8,8 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand_distr::{Distribution, StandardNormal};
 
 use super::DatasetSpec;
-use super::source::Source;
+use super::images::Images;
+use super::source::{Source, files_under};
 use crate::{Error, Progress};
 
 /// A dataset that `dataset.name` can ask for.
@@ -194,7 +195,10 @@ pub fn find(
                 return Err(Error::Missing { name, folder, advice });
             }
             let resolution = spec.resolution.or(NonZeroUsize::new(side));
-            Source::images(&folder, &DatasetSpec { resolution, ..spec.clone() }, true)
+            let spec = DatasetSpec { resolution, ..spec.clone() };
+            let mut images = Images::in_folder(&folder, files_under(&folder)?, &spec)?;
+            images.colour = true;
+            Ok((Source::Images(images), spec))
         }
     }
 }

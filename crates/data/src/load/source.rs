@@ -4,21 +4,27 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
+use walkdir::WalkDir;
 
-use super::array::{Array, Arrays};
-use super::images::ImageFolder;
-use super::{DatasetSpec, Labels, Reader, cifar, idx, npy};
-use crate::{AtPath, Error, Fingerprint, Shared};
+use super::arrays::{Array, Arrays, cifar, idx, npy, npz, pickle};
+use super::images::{self, Images, parquet};
+use super::names::{has_extension, is_litter};
+use super::zip::{self, Zip};
+use super::{DatasetSpec, Labels, Reader, points};
+use crate::{AtPath, Cache, Error, Fingerprint, Shared};
 
 /// A dataset that has been found but not yet read.
 pub enum Source {
     Npy(PathBuf),
+    Npz(Zip, npz::Choice),
     Idx {
         images: PathBuf,
         labels: Option<PathBuf>,
     },
     Cifar(Vec<PathBuf>),
-    Images(ImageFolder),
+    Images(Images),
+    Parquet(Vec<PathBuf>),
+    Text(PathBuf),
     /// The bytes of two IDX files, images and labels, that are built into the program.
     Shipped(&'static [u8], &'static [u8]),
     Points {
@@ -29,29 +35,25 @@ pub enum Source {
 }
 
 impl Source {
-    /// The source at `path`, and what is left of `spec` to apply to it.
-    pub fn at(path: &Path, spec: &DatasetSpec) -> Result<(Self, DatasetSpec), Error> {
-        if !path.metadata().at(path)?.is_dir() {
-            return Ok((Self::file(path)?, spec.clone()));
+    pub fn at(path: &Path, spec: &DatasetSpec) -> Result<Self, Error> {
+        let metadata = path.metadata().at(path)?;
+        match (metadata.is_dir(), metadata.is_file()) {
+            (true, _) => Self::folder(path, spec),
+            (_, true) => Self::file(path, metadata.len(), spec),
+            _ => Err(Error::file(path, "it is neither a file nor a folder")),
         }
-        if let Some(source) = Self::archives_in(path, &spec.split)? {
-            return Ok((source, spec.clone()));
-        }
-        let folder = match path.join(&spec.split) {
-            split if split.is_dir() => split,
-            _ if spec.split == "train" || path.ends_with(&spec.split) => path.into(),
-            _ => return Err(Error::file(path, format!("it has no `{}` split", spec.split))),
-        };
-        Self::images(&folder, spec, false)
     }
 
-    /// Only the chosen files are listed, so that the others are never opened.
-    pub fn images(
-        folder: &Path,
-        spec: &DatasetSpec,
-        colour: bool,
-    ) -> Result<(Self, DatasetSpec), Error> {
-        Ok((Self::Images(ImageFolder::list(folder, spec, colour)?), spec.keeping_all()))
+    /// Whether `path` holds examples of `spec.split` apart from its training ones.
+    pub fn has_split(path: &Path, spec: &DatasetSpec) -> bool {
+        let training = DatasetSpec { split: "train".into(), ..spec.clone() };
+        match (Self::at(path, spec), Self::at(path, &training)) {
+            // A folder that is called `test` is a split only beside `train`: elsewhere it may be a class.
+            (Ok(Self::Images(_)), Ok(Self::Images(training))) => training.is_a_split,
+            (Ok(Self::Npz(_, own)), Ok(Self::Npz(_, training))) => own != training,
+            (Ok(Self::Idx { .. } | Self::Cifar(_) | Self::Parquet(_)), _) => path.is_dir(),
+            _ => false,
+        }
     }
 
     /// The IDX files or CIFAR batches of `split`, if `folder` holds them under their usual names.
@@ -59,38 +61,85 @@ impl Source {
         let entries = folder.read_dir().at(folder)?.map(|entry| Ok(entry.at(folder)?.path()));
         let mut files = entries.collect::<Result<Vec<_>, Error>>()?;
         files.sort();
-        if let Some(images) = idx::images_among(&files, split) {
+        if let Some(images) = idx::images_among(&files, split)? {
             return Ok(Some(Self::Idx { labels: idx::labels_beside(&images), images }));
         }
         Ok(cifar::batches_among(&files, split)?.map(Self::Cifar))
     }
 
+    fn folder(path: &Path, spec: &DatasetSpec) -> Result<Self, Error> {
+        if let Some(source) = Self::archives_in(path, &spec.split)? {
+            return Ok(source);
+        }
+        let files = files_under(path)?;
+        if let Some(shards) = parquet::shards_among(path, &files, &spec.split)? {
+            return Ok(Self::Parquet(shards));
+        }
+        // The user may have named the folder above, such as `MNIST` for `MNIST/raw`.
+        let archives =
+            files.iter().filter(|file| idx::is_images(file, &spec.split) || cifar::is_batch(file));
+        let mut homes = Vec::from_iter(archives.filter_map(|file| file.parent()));
+        homes.dedup();
+        if let [home] = homes[..]
+            && let Some(source) = Self::archives_in(&path.join(home), &spec.split)?
+        {
+            return Ok(source);
+        }
+        Images::in_folder(path, files, spec).map(Self::Images)
+    }
+
     /// Goes by the first bytes, since names often lie.
-    fn file(path: &Path) -> Result<Self, Error> {
+    fn file(path: &Path, len: u64, spec: &DatasetSpec) -> Result<Self, Error> {
         let mut start = Vec::new();
-        std::fs::File::open(path).at(path)?.take(8).read_to_end(&mut start).at(path)?;
-        if start.starts_with(npy::MAGIC) {
+        std::fs::File::open(path).at(path)?.take(1024).read_to_end(&mut start).at(path)?;
+        let refuse = |cause: &str| Err(Error::file(path, cause));
+        if start.is_empty() {
+            refuse("it is empty")
+        } else if start.starts_with(b"version https://git-lfs") {
+            refuse("it is only a Git LFS pointer: run `git lfs pull`")
+        } else if start.starts_with(npy::MAGIC) {
             Ok(Self::Npy(path.into()))
-        } else if cifar::is_batch(path) {
+        } else if start.starts_with(parquet::MAGIC) {
+            Ok(Self::Parquet(vec![path.into()]))
+        } else if zip::MAGIC.iter().any(|magic| start.starts_with(magic)) {
+            Self::zip(Zip::open(path)?, spec)
+        } else if cifar::is_batch(path)
+            || pickle::may_start_with(&start)
+            || !idx::is_whole(&start, len) && cifar::may_be_binary(&start, len)
+        {
             Ok(Self::Cifar(vec![path.into()]))
         } else if idx::may_start_with(&start) {
             Ok(Self::Idx { images: path.into(), labels: idx::labels_beside(path) })
+        } else if images::has_magic(&start) {
+            refuse("it is a single image: give the folder that holds it")
         } else {
-            Err(Error::file(path, "it is not a .npy file, an IDX file, a CIFAR batch or a folder"))
+            Ok(Self::Text(path.into()))
         }
+    }
+
+    fn zip(zip: Zip, spec: &DatasetSpec) -> Result<Self, Error> {
+        let mut files = zip.files()?;
+        files.retain(|(name, _)| !name.iter().any(is_litter));
+        if !files.is_empty() && files.iter().all(|(name, _)| has_extension(name, &["npy"])) {
+            let choice = npz::choose(&zip, &files, spec)?;
+            return Ok(Self::Npz(zip, choice));
+        }
+        Images::in_zip(zip, files, spec).map(Self::Images)
     }
 
     /// Reads every byte, so that a file changed in place is never mistaken for its old self.
     pub fn fingerprint(&self) -> Result<Fingerprint, Error> {
+        let named = Fingerprint::of;
         let (kind, files): (_, Vec<&PathBuf>) = match self {
-            Self::Npy(path) => (Fingerprint::of("npy"), vec![path]),
+            Self::Npy(path) => (named("npy"), vec![path]),
+            Self::Npz(zip, choice) => (named("npz").with(choice), vec![&zip.path]),
             Self::Idx { images, labels } => {
-                (Fingerprint::of("idx"), [images].into_iter().chain(labels).collect())
+                (named("idx"), [images].into_iter().chain(labels).collect())
             }
-            Self::Cifar(batches) => (Fingerprint::of("cifar"), batches.iter().collect()),
-            Self::Images(ImageFolder { files, labels, colour }) => {
-                (Fingerprint::of("images").with(&(labels, colour)), files.iter().collect())
-            }
+            Self::Cifar(batches) => (named("cifar"), batches.iter().collect()),
+            Self::Images(images) => images.identity(),
+            Self::Parquet(shards) => (named("parquet"), shards.iter().collect()),
+            Self::Text(path) => (named("text"), vec![path]),
             Self::Shipped(images, labels) => (Fingerprint::of(images).with(labels), Vec::new()),
             Self::Points { values, .. } => {
                 (Fingerprint::of(bytemuck::cast_slice(values)), Vec::new())
@@ -100,28 +149,51 @@ impl Source {
         Ok(kind.with(&files.collect::<Result<Vec<_>, _>>()?))
     }
 
-    pub fn open(self, spec: &DatasetSpec) -> Result<Box<dyn Reader>, Error> {
-        let open_idx = |path: &Path| idx::parse(Shared::map(path)?, path);
-        let numbered = |of_example| Some(Labels { of_example, names: Vec::new() });
+    /// The examples that `spec` chooses.
+    pub fn open(self, spec: &DatasetSpec, cache: &Cache) -> Result<Box<dyn Reader>, Error> {
+        let open_idx = |path: &Path| idx::parse(Shared::map(path)?, path, cache);
         let (arrays, labels) = match self {
-            Self::Images(folder) => return Ok(Box::new(folder.open(spec)?)),
-            Self::Npy(path) => (vec![npy::open(&path)?], None),
+            Self::Images(images) => return Ok(Box::new(images.open(spec)?)),
+            Self::Parquet(shards) => {
+                return Ok(Box::new(parquet::open(&shards, spec, cache)?.open(spec)?));
+            }
+            Self::Npy(path) => (vec![npy::parse(Shared::map(&path)?, &path)?], None),
+            Self::Npz(zip, choice) => npz::open(&zip, &choice, cache)?,
             Self::Idx { images, labels } => {
                 let images = open_idx(&images)?;
                 let labels = labels.map(|path| open_idx(&path)?.into_labels(images.len()));
-                (vec![images], labels.transpose()?.and_then(numbered))
+                (vec![images], labels.transpose()?)
             }
             Self::Cifar(batches) => cifar::open(&batches)?,
+            Self::Text(path) => points::open(&path, spec)?,
             Self::Shipped(images, labels) => {
-                let parse = |bytes| idx::parse(Shared::new(bytes), Path::new(&spec.name));
+                let parse = |bytes| idx::parse(Shared::new(bytes), Path::new(&spec.name), cache);
                 let images = parse(images)?;
                 let labels = parse(labels)?.into_labels(images.len())?;
-                (vec![images], numbered(labels))
+                (vec![images], Some(labels))
             }
-            Self::Points { width, values, labels } => {
-                (vec![Array::of_points(&values, width, Path::new(&spec.name))?], numbered(labels))
-            }
+            Self::Points { width, values, labels } => (
+                vec![Array::of_points(&values, width, Path::new(&spec.name))?],
+                Some(Labels::numbered(labels)),
+            ),
         };
-        Ok(Box::new(Arrays::new(arrays, labels, spec.value_range)?))
+        Ok(Box::new(Arrays::new(arrays, labels, spec)?))
     }
+}
+
+/// In sorted order, without litter, and relative to `folder`.
+pub fn files_under(folder: &Path) -> Result<Vec<PathBuf>, Error> {
+    // Siblings differ only in their last part, and bytes compare much faster than paths.
+    let by_name = |left: &walkdir::DirEntry, right: &walkdir::DirEntry| {
+        left.path().as_os_str().cmp(right.path().as_os_str())
+    };
+    let walk = WalkDir::new(folder).min_depth(1).follow_links(true).sort_by(by_name);
+    let mut files = Vec::new();
+    for entry in walk.into_iter().filter_entry(|entry| !is_litter(entry.file_name())) {
+        let entry = entry.at(folder)?;
+        if entry.file_type().is_file() {
+            files.push(entry.path().strip_prefix(folder).at(folder)?.into());
+        }
+    }
+    Ok(files)
 }

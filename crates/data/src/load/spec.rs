@@ -41,15 +41,47 @@ pub struct DatasetSpec {
     pub resolution: Option<NonZeroUsize>,
     /// The two values in an array that stand for -1 and 1.
     pub value_range: Option<[f64; 2]>,
+    /// The array in a `.npz` file, or the column in Parquet, that holds the examples.
+    pub key: Option<String>,
+    /// The array or column that holds the labels.
+    pub label_key: Option<String>,
+    /// Where the channels are in an array of four axes, if its shape does not say.
+    pub layout: Option<Layout>,
+    /// The columns of a text file that are coordinates: their names, or their positions from 0.
+    pub columns: Option<Vec<Class>>,
+    /// Whether a text file has a header, if that cannot be told.
+    pub header: Option<bool>,
+    /// The decimal mark of a text file, if that cannot be told.
+    pub decimal: Option<Decimal>,
     /// Examples to judge fits on, in place of the test split.
     pub holdout_path: Option<PathBuf>,
     /// The examples in a block, for models that take the dataset in blocks.
     pub batch_size: NonZeroUsize,
 }
 
-/// A class, by its folder's name or its number.
+/// The order of an array's axes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Layout {
+    /// `[N, C, H, W]`.
+    ChannelsFirst,
+    /// `[N, H, W, C]`.
+    ChannelsLast,
+}
+
+/// What stands before a number's fraction. The other may then group its thousands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Decimal {
+    /// `1.5`.
+    Point,
+    /// `1,5`.
+    Comma,
+}
+
+/// A class or a column, by its name or its number.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(untagged, expecting = "a class is a name or a whole number")]
+#[serde(untagged, expecting = "expected a name or a whole number")]
 pub enum Class {
     /// A folder with this number as its name, else the class at this position.
     Number(u32),
@@ -72,6 +104,12 @@ impl Default for DatasetSpec {
             subset_size: None,
             resolution: None,
             value_range: None,
+            key: None,
+            label_key: None,
+            layout: None,
+            columns: None,
+            header: None,
+            decimal: None,
             holdout_path: None,
             batch_size: DEFAULT_BATCH_SIZE,
         }
@@ -84,7 +122,7 @@ impl DatasetSpec {
         let mut chosen: Vec<usize> = (0..len).collect();
         if let Some(classes) = &self.classes {
             let refuse = |cause| Error::Setting { key: "classes", cause };
-            let labels = labels.ok_or_else(|| refuse("this dataset has no labels".into()))?;
+            let labels = labels.ok_or_else(|| refuse("this dataset has no labels; if they are in an array or a column, set dataset.label_key".into()))?;
             let wanted = classes.iter().map(|class| class.find(labels).map_err(refuse));
             let wanted = wanted.collect::<Result<BTreeSet<_>, _>>()?;
             chosen.retain(|&index| wanted.contains(&labels.of_example[index]));
@@ -101,17 +139,6 @@ impl DatasetSpec {
         }
         let size = self.subset_size.map_or(usize::MAX, usize::from);
         Ok(chosen.into_iter().skip(self.subset_offset).take(size).collect())
-    }
-
-    /// For a source that holds only the chosen examples already.
-    pub(super) fn keeping_all(&self) -> Self {
-        Self {
-            classes: None,
-            shuffle_seed: None,
-            subset_offset: 0,
-            subset_size: None,
-            ..self.clone()
-        }
     }
 
     /// Without the settings that only say where the files are, or how they are used.

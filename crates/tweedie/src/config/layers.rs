@@ -4,6 +4,7 @@ use config::{Config as Layer, ConfigError, File, FileFormat, Map, ValueKind};
 use serde_json::Value;
 use tweedie_data::AtPath;
 
+use super::limits;
 use super::source::Source;
 use super::unused::Remarks;
 use crate::{Error, Result, params};
@@ -76,6 +77,7 @@ fn drop_empty_sections(settings: &mut config::Value) {
 }
 
 fn parse(yaml: &str) -> Result<Layer, ConfigError> {
+    limits::check(yaml).map_err(ConfigError::Message)?;
     Layer::builder().add_source(File::from_str(yaml, FileFormat::Yaml)).build()
 }
 
@@ -90,6 +92,7 @@ fn of_overrides(overrides: &[impl AsRef<str>]) -> Result<Layer> {
                 "an override replaces a whole list or table by timestep, and cannot reach into one";
             return Err(Error::setting(key, cause));
         }
+        limits::check_key(key)?;
         let model = key.rsplit_once(".params").map(|(model, _)| Vec::from_iter(model.split('.')));
         model.and_then(|path| entry(&mut layer, &path)).map(spell_out);
         let set = || {

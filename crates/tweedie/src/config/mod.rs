@@ -1,6 +1,7 @@
 //! An experiment's settings. `docs/config.md` describes the files that they come from.
 
 mod layers;
+mod limits;
 mod metrics;
 mod sections;
 mod source;

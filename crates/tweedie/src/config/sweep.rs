@@ -130,6 +130,7 @@ impl Config {
         }
         let mut points = vec![Vec::new()];
         for (key, values) in &self.grid {
+            super::limits::check_key(key)?;
             let mut seen = HashSet::new();
             if values.is_empty() || !values.iter().all(|value| seen.insert(value.to_string())) {
                 let cause = "it needs one or more values, each only once";

@@ -3,8 +3,7 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use tempfile::TempDir;
-use tweedie_data::{AtPath, Fingerprint, publish_folder, staging_folder};
+use tweedie_data::{AtPath, Fingerprint, Staging, publish_folder, staging_folder};
 use walkdir::WalkDir;
 
 use crate::output::{RunFolder, create_folder, key_of, parent_of};
@@ -60,7 +59,7 @@ impl Home {
         Tapes(self.path.join(UNFINISHED))
     }
 
-    pub fn staging(&self) -> Result<TempDir> {
+    pub fn staging(&self) -> Result<Staging> {
         Ok(staging_folder(&self.path.join(UNFINISHED))?)
     }
 
@@ -88,7 +87,7 @@ impl Home {
         self.add_run(folder, &staging).map(|()| true)
     }
 
-    pub fn add_run(&self, folder: &str, staging: &TempDir) -> Result<()> {
+    pub fn add_run(&self, folder: &str, staging: &Staging) -> Result<()> {
         create_folder(&self.path.join("runs"))?;
         Ok(publish_folder(staging.path(), &self.run(folder))?)
     }

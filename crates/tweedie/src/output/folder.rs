@@ -3,8 +3,7 @@
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use tempfile::TempDir;
-use tweedie_data::{AtPath, Fingerprint, staging_folder};
+use tweedie_data::{AtPath, Fingerprint, Staging, staging_folder};
 
 use super::{read_json, write, write_json};
 use crate::{Config, Result};
@@ -13,7 +12,7 @@ use crate::{Config, Result};
 const FORMAT_VERSION: u32 = 1;
 
 pub struct RunFolder {
-    staging: TempDir,
+    staging: Staging,
     wanted: PathBuf,
 }
 

@@ -2,11 +2,9 @@
 
 use std::fmt::Write;
 use std::fs::File;
-use std::io::BufWriter;
 use std::path::Path;
 
 use ndarray::{Array2, ArrayView2, Axis, concatenate, s};
-use npyz::NpyWriter;
 use rayon::prelude::*;
 use serde_json::{Map, Value, json};
 use tweedie_data::AtPath;
@@ -29,7 +27,7 @@ pub struct Recorder<'a> {
     /// `None` for data that cannot be drawn as images.
     image: Option<ImageShape>,
     /// One for each of `STEP_NAMES`, or none.
-    trajectories: Vec<NpyWriter<f32, BufWriter<File>>>,
+    trajectories: Vec<File>,
     log: String,
 }
 
@@ -39,8 +37,8 @@ impl<'a> Recorder<'a> {
         if setup.config.metrics.output.save_trajectory {
             let shape = [vec![plan.stops().len()], setup.shape_of(samples)].concat();
             for path in STEP_NAMES.map(|name| folder.join(name).with_extension("npy")) {
-                let file = BufWriter::new(File::create(&path).at(&path)?);
-                trajectories.push(npy::begin(file, &shape).at(&path)?);
+                let file = File::create(&path).at(&path)?;
+                trajectories.push(npy::begin::<f32, _>(file, &shape).at(&path)?);
             }
             let levels = plan.stops().iter().map(|(timestep, level)| {
                 json!({ "timestep": timestep, "a": level.signal(), "v": level.variance() })
@@ -63,7 +61,7 @@ impl<'a> Recorder<'a> {
     pub fn step(&mut self, step: &Step) -> Result<()> {
         let _ = writeln!(self.log, "timestep {}: sigma {:.5}", step.timestep, step.level.sigma());
         for (file, batch) in self.trajectories.iter_mut().zip([&step.x, &step.x0]) {
-            file.extend(batch.iter().copied()).at(self.folder)?;
+            npy::append(file, batch).at(self.folder)?;
         }
         if self.setup.config.metrics.output.save_intermediate_images {
             for (name, batch) in STEP_NAMES.into_iter().zip([&step.x, &step.x0]) {
@@ -90,11 +88,10 @@ impl<'a> Recorder<'a> {
 
     pub fn save_samples(&self, name: &str, samples: ArrayView2<f32>) -> Result<()> {
         let shape = self.setup.shape_of(samples.nrows());
-        npy::write(&self.folder.join(name), &shape, samples.iter().copied())
+        npy::write_batch(&self.folder.join(name), &shape, &samples)
     }
 
-    pub fn finish(mut self, samples: ArrayView2<f32>, metrics: &Map<String, Value>) -> Result<()> {
-        self.trajectories.drain(..).try_for_each(NpyWriter::finish).at(self.folder)?;
+    pub fn finish(self, samples: ArrayView2<f32>, metrics: &Map<String, Value>) -> Result<()> {
         let output = &self.setup.config.metrics.output;
         self.save_samples("samples.npy", samples)?;
         if output.save_final_images {

@@ -9,6 +9,7 @@ use tweedie_data::{AtPath, Fingerprint};
 use tweedie_eval::{Cloud, Estimate};
 
 use crate::config::{DistributionSpec, Reference, is_pixels};
+use crate::output::npy;
 use crate::setup::Setup;
 use crate::{Error, Result};
 
@@ -124,8 +125,7 @@ fn cached(
     let (shape, bytes): ((usize, usize), _) =
         setup.cache.get_or_build("features", key, |file| {
             let features = extract()?;
-            let bytes = bytemuck::cast_slice(features.as_slice().unwrap_or_default());
-            file.write_all(bytes).at(setup.cache.folder())?;
+            npy::append(file, &features).at(setup.cache.folder())?;
             Ok::<_, Error>(features.dim())
         })?;
     Array2::from_shape_vec(shape, bytemuck::pod_collect_to_vec(&bytes)).map_err(Error::model)

@@ -161,7 +161,8 @@ impl Trial<'_> {
         }
         let timesteps = levels.iter().map(|&(timestep, _)| timestep);
         findings.metrics.insert("sensitivity_timesteps".into(), timesteps.collect());
-        let values = findings.sensitivity.iter().flat_map(|map| map.values.iter().copied());
-        npy::write(&folder.join("sensitivity.npy"), &[levels.len(), height, width], values)
+        let values =
+            Vec::from_iter(findings.sensitivity.iter().flat_map(|map| map.values.iter().copied()));
+        npy::write(&folder.join("sensitivity.npy"), &[levels.len(), height, width], &values)
     }
 }

@@ -10,6 +10,7 @@ use tweedie_data::{AtPath, Shared};
 use tweedie_schedule::Step;
 
 use super::sampling::{Frame, Frames, Sampling};
+use crate::output::npy;
 use crate::{Cache, Error, Result};
 
 /// A baseline whose tape would pass this many bytes is sampled again by each run.
@@ -88,9 +89,7 @@ impl Tapes {
             let write = |frame: Result<Frame>| {
                 let Frame { step, shadow, seconds } = frame?;
                 for array in [&step.x, &step.x0].into_iter().chain(&shadow) {
-                    let array = array.as_standard_layout();
-                    file.write_all(bytemuck::cast_slice(array.as_slice().unwrap_or_default()))
-                        .at(&folder)?;
+                    npy::append(file, array).at(&folder)?;
                 }
                 Ok((seconds, shadow.is_some()))
             };

@@ -1,0 +1,181 @@
+//! Points in CSV or text. Whatever has two readings is refused, with the key that settles it.
+
+mod number;
+mod rows;
+mod table;
+
+use std::path::Path;
+
+use self::rows::{Row, Rows};
+use self::table::{Role, Table};
+use super::arrays::Array;
+use super::{DatasetSpec, Decimal, Labels};
+use crate::{AtPath, Error, Shared};
+
+const MOST_BYTES: usize = 4 << 30;
+
+pub fn open(path: &Path, spec: &DatasetSpec) -> Result<(Vec<Array>, Option<Labels>), Error> {
+    let bytes = Shared::map(path)?;
+    if bytes.len() > MOST_BYTES {
+        return Err(Error::file(
+            path,
+            "it is no known kind of dataset, and text is at most 4 GB: save points as .npy",
+        ));
+    }
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    if text.contains('\0') {
+        let cause =
+            "it is no .npy, .npz, IDX, CIFAR, Parquet, zip or text file, or it is cut short";
+        return Err(Error::file(path, cause));
+    }
+    if ["<!doctype html", "<html"].iter().any(|tag| {
+        text.trim_start().get(..tag.len()).is_some_and(|start| start.eq_ignore_ascii_case(tag))
+    }) {
+        return Err(Error::file(path, "it is a web page, not a dataset"));
+    }
+    let rows = Rows::new(&text, spec.decimal);
+    let table = Table::of(&rows, spec, path)?;
+    let Points { values, width, labels } = read(&rows, &table, spec).at(path)?;
+    Ok((
+        vec![Array::of_points(&values, width, path)?],
+        (!labels.is_empty()).then(|| Labels::of_texts(&labels)),
+    ))
+}
+
+struct Points {
+    values: Vec<f32>,
+    width: usize,
+    labels: Vec<String>,
+}
+
+/// What only all the rows together can show.
+#[derive(Default)]
+struct Survey {
+    rows: usize,
+    commas: usize,
+    /// Those that could group thousands.
+    grouping_commas: usize,
+    /// Coordinates that are written as whole numbers, after the first row.
+    whole_numbers: usize,
+    has_fractions: bool,
+    /// The first coordinate minus the row's number, while that stays the same.
+    counts_from: Option<usize>,
+}
+
+fn each_point(
+    rows: &Rows,
+    table: &Table,
+    mut visit: impl FnMut(&Row) -> Result<(), String>,
+) -> Result<(), String> {
+    rows.for_each(|mut row| {
+        let (found, expected) = (row.cells.len(), table.roles.len());
+        if row.line >= table.start {
+            if row.cells.iter().skip(expected).any(|cell| !cell.is_empty())
+                || table.roles.iter().skip(found).any(|&role| role != Role::Blank)
+            {
+                return Err(format!(
+                    "line {} has {found} columns, but the last row has {expected}",
+                    row.line
+                ));
+            }
+            row.cells.resize(expected, "");
+            visit(&row)?;
+        }
+        Ok(true)
+    })
+}
+
+fn survey(rows: &Rows, table: &Table) -> Result<Survey, String> {
+    let mut survey = Survey::default();
+    each_point(rows, table, |row| {
+        for (cell, role) in row.cells.iter().zip(&table.roles) {
+            let Role::Coordinate(place) = *role else { continue };
+            let is_whole = !cell.contains(['.', ',', 'e', 'E']);
+            survey.commas += usize::from(cell.contains(','));
+            survey.grouping_commas += usize::from(number::could_be_grouped(cell, ','));
+            survey.whole_numbers += usize::from(is_whole && survey.rows > 0);
+            survey.has_fractions |= !is_whole;
+            if place == 0 {
+                let from = cell
+                    .parse::<usize>()
+                    .ok()
+                    .and_then(|count| count.checked_sub(survey.rows))
+                    .filter(|&from| from <= 1);
+                survey.counts_from =
+                    from.filter(|_| survey.rows == 0 || from == survey.counts_from);
+            }
+        }
+        survey.rows += 1;
+        Ok(())
+    })?;
+    Ok(survey)
+}
+
+fn read(rows: &Rows, table: &Table, spec: &DatasetSpec) -> Result<Points, String> {
+    let survey = survey(rows, table)?;
+    // Where semicolons separate, commas are decimal.
+    if spec.decimal.is_none()
+        && rows.separator != b';'
+        && survey.commas > 0
+        && survey.grouping_commas == survey.commas
+    {
+        return Err("its commas could be decimal, or could group thousands: set dataset.decimal to comma or point".into());
+    }
+    if table.starts_by_counting && survey.rows > 1 && survey.whole_numbers == 0 {
+        return Err(format!(
+            "line {} could be a point, or the names that pandas gives columns: set dataset.header",
+            table.start
+        ));
+    }
+    let counts_rows = table.first_is_unnamed && survey.counts_from.is_some() && survey.rows > 1;
+    let skipped = usize::from(counts_rows && table.header_is_short);
+    if counts_rows && skipped == 0 && survey.rows > 2 && survey.has_fractions {
+        return Err("its first column could be a coordinate, or could count the rows: set dataset.columns, from 0".into());
+    }
+
+    let decimal =
+        spec.decimal.unwrap_or(if survey.commas > 0 { Decimal::Comma } else { Decimal::Point });
+    let width =
+        table.roles.iter().filter(|role| matches!(role, Role::Coordinate(_))).count() - skipped;
+    let mut points =
+        Points { values: Vec::with_capacity(survey.rows * width), width, labels: Vec::new() };
+    each_point(rows, table, |row| {
+        let start = points.values.len();
+        points.values.resize(start + width, 0.0);
+        for (column, (&cell, &role)) in row.cells.iter().zip(&table.roles).enumerate() {
+            let refuse = |cause: &str| {
+                Err(format!("line {}, column {}: `{cell:.40}` {cause}", row.line, column + 1))
+            };
+            match role {
+                Role::Label => points.labels.push(cell.into()),
+                Role::Blank if !cell.is_empty() => {
+                    return refuse("is in a column that the last row leaves empty");
+                }
+                Role::Coordinate(place) if place >= skipped => {
+                    match number::parse(cell, decimal, spec.decimal.is_some()) {
+                        Some(value) if (value as f32).is_finite() => {
+                            points.values[start + place - skipped] = value as f32
+                        }
+                        Some(_) => return refuse("is not finite"),
+                        None if cell.is_empty() || number::is_missing(cell) => {
+                            return refuse("is a missing value");
+                        }
+                        None if number::is_numeric(cell) => {
+                            return refuse(
+                                "is unclear among points and commas: set dataset.decimal to comma or point",
+                            );
+                        }
+                        None => {
+                            return refuse(
+                                "is not a number: mend it, or set dataset.columns or dataset.label_key",
+                            );
+                        }
+                    }
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    })?;
+    Ok(points)
+}

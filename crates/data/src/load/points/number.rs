@@ -1,0 +1,48 @@
+//! Numbers as people and spreadsheets write them.
+
+use crate::load::Decimal;
+
+/// What stands where a number is missing or went wrong. It must be reported, and never taken for a heading.
+const MISSING: [&str; 10] =
+    ["na", "n/a", "null", "none", "#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?"];
+
+/// Whether `cell` is meant as a number, with any marks.
+pub fn is_numeric(cell: &str) -> bool {
+    let plain = cell.replace([',', '.'], "").replace('−', "-");
+    plain.parse::<f64>().is_ok() || is_missing(cell)
+}
+
+pub fn is_missing(cell: &str) -> bool {
+    MISSING.iter().any(|word| word.eq_ignore_ascii_case(cell))
+}
+
+/// The value of `cell`. The mark that is not `decimal` may group thousands, if the user has said which is which.
+pub fn parse(cell: &str, decimal: Decimal, is_given: bool) -> Option<f64> {
+    if decimal == Decimal::Point
+        && let Ok(value) = cell.parse()
+    {
+        return Some(value);
+    }
+    let (mark, grouping) = if decimal == Decimal::Point { ('.', ',') } else { (',', '.') };
+    let whole = cell.split(mark).next().unwrap_or_default();
+    let groups = cell.matches(grouping).count();
+    if groups > 0
+        && !(is_given
+            && whole.split(grouping).skip(1).filter(|group| group.len() == 3).count() == groups)
+    {
+        return None;
+    }
+    cell.replace(grouping, "").replace(mark, ".").replace('−', "-").parse().ok()
+}
+
+/// Whether `cell` could be a whole number whose thousands are grouped by `mark`, as `1,234` could.
+pub fn could_be_grouped(cell: &str, mark: char) -> bool {
+    let is_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
+    cell.trim_start_matches(['-', '+']).split_once(mark).is_some_and(|(high, low)| {
+        (1..=3).contains(&high.len())
+            && !high.starts_with('0')
+            && low.len() == 3
+            && is_digits(high)
+            && is_digits(low)
+    })
+}
