@@ -23,7 +23,9 @@ def time_pillow(folder: Path, ours: Path) -> None:
         images = np.concatenate(pool.map(read, [paths[first : first + 500] for first in range(0, len(paths), 500)]))
     seconds = time.perf_counter() - start
     gaps = np.abs(images.transpose(0, 3, 1, 2).astype(np.int16) - np.load(ours))
-    print(json.dumps({"seconds": seconds, "images": len(paths), "mean_gap": gaps.mean(), "largest_gap": int(gaps.max())}))
+    print(
+        json.dumps({"seconds": seconds, "images": len(paths), "mean_gap": gaps.mean(), "largest_gap": int(gaps.max())})
+    )
 
 
 def tenfold(source: Path, target: Path) -> None:

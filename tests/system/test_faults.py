@@ -22,7 +22,9 @@ def start(folder, *words, limit=None):
             resource.setrlimit(limit[0], (limit[1], limit[1]))
 
     command = [os.path.abspath(os.environ["TWEEDIE"]), "run", *words]
-    return subprocess.Popen(command, cwd=folder, preexec_fn=restrict, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)  # noqa: PLW1509
+    return subprocess.Popen(
+        command, cwd=folder, preexec_fn=restrict, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    )  # noqa: PLW1509
 
 
 def contents(folder):
@@ -71,6 +73,8 @@ def test_a_full_disk_is_an_error_that_loses_nothing(tweedie, tmp_path, room, cac
 
 def test_a_dataset_larger_than_the_memory_allowed_runs(tmp_path):
     np.savez(tmp_path / "large.npz", np.random.default_rng(0).integers(0, 256, (100_000, 3, 32, 32), dtype=np.uint8))
-    child = start(tmp_path, "dataset.path=large.npz", limit=(resource.RLIMIT_DATA, 100_000_000 + 4_000_000 * os.cpu_count()))
+    child = start(
+        tmp_path, "dataset.path=large.npz", limit=(resource.RLIMIT_DATA, 100_000_000 + 4_000_000 * os.cpu_count())
+    )
     printed, message = child.communicate()
     assert child.returncode == 0 and "1.0000 +- 0.0000" in printed, message

@@ -117,7 +117,11 @@ def test_a_zip_is_its_folder():
         os.makedirs(os.path.dirname(f"images/{litter}"), exist_ok=True)
         with open(f"images/{litter}", "w") as file:
             file.write("BM litter")
-    for path in ["images", shutil.make_archive("inside", "zip", "images"), shutil.make_archive("top", "zip", ".", "images")]:
+    for path in [
+        "images",
+        shutil.make_archive("inside", "zip", "images"),
+        shutil.make_archive("top", "zip", ".", "images"),
+    ]:
         assert np.array_equal(load(path), PIXELS[[2, 1, 0]])
         assert np.array_equal(load(path, classes=["b b"]), PIXELS[:1])
         assert np.array_equal(load(path, split="test"), PIXELS[3:])
@@ -144,6 +148,31 @@ def test_cifar_saved_again_by_python_3(protocol, form):
         with open("mine", "wb") as file:
             file.write(text)
         assert np.array_equal(load("mine", classes=[3, 9]), CIFAR[[0, 2]])
+
+
+def save_images(*names):
+    for index, name in enumerate(names):
+        os.makedirs(f"images/{name}", exist_ok=True)
+        Image.new("L", (1, 1), index).save(f"images/{name}/{index}.png")
+
+
+@pytest.mark.parametrize(
+    "names", [["train2017", "val2017"], ["cat/train", "cat/test", "dog/test"], ["car", "train", "truck"]]
+)
+def test_splits_and_classes_are_never_taken_for_each_other(names):
+    save_images(*names)
+    refused("images", "splits or classes", "dataset.split=all")
+    assert len(load("images", split="all")) == len(names)
+
+
+def test_held_out_images_are_of_another_split_and_the_same_class(tweedie):
+    save_images("data/train/bird", "data/train/cat", "data/train/dog", "data/validation/cat", "data/validation/dog")
+    pd.DataFrame({"label": [1]}).to_parquet("images/labels.parquet")
+    assert load("images").ravel().tolist() == [0, 1, 2]
+    for holdout in ["null", "images", "images/data/validation"]:
+        words = ["dataset.path=images", "dataset.classes=[1]", f"dataset.holdout_path={holdout}"]
+        metrics = json.loads((tweedie(*words, "metrics.denoising_error=true") / "metrics.json").read_text())
+        assert metrics["denoising_error"] == pytest.approx(((3 - 1) / 127.5) ** 2, rel=1e-3)
 
 
 def test_a_pickle_is_never_run():
@@ -189,6 +218,9 @@ def test_an_npz_has_splits_and_labels():
     np.savez("a.npz", x_test=PIXELS[2:], x_train=PIXELS[:2], y_train=[5, 6], y_test=[[6], [5]])
     assert np.array_equal(load("a.npz", classes=[6]), PIXELS[1:2])
     assert np.array_equal(load("a.npz", classes=[6], split="test"), PIXELS[2:3])
+    np.savez("a.npz", x_train=PIXELS[:2], y=[0.0, 1.0], idx=[1, 0])
+    assert np.array_equal(load("a.npz", classes=[1]), PIXELS[1:2])
+    refused("a.npz", "`test`", split="test")
 
 
 def test_arrays_that_are_no_dataset_are_refused():
@@ -207,7 +239,10 @@ def test_parquet_as_hugging_face_stores_it(compression):
     features = {"img": {"_type": "Image"}, "label": {"names": ["dog", "cat"], "_type": "ClassLabel"}}
     os.makedirs("hub/plain_text")
     for name, rows in [("train-00000-of-00002", [0, 1]), ("train-00001-of-00002", [2]), ("test-00000-of-00001", [3])]:
-        columns = {"img": [{"bytes": png(PIXELS[row]), "path": None} for row in rows], "label": [row % 2 for row in rows]}
+        columns = {
+            "img": [{"bytes": png(PIXELS[row]), "path": None} for row in rows],
+            "label": [row % 2 for row in rows],
+        }
         table = pa.table(columns).replace_schema_metadata({"huggingface": json.dumps({"info": {"features": features}})})
         parquet.write_table(table, f"hub/plain_text/{name}.parquet", compression=compression, row_group_size=1)
     assert np.array_equal(load("hub"), PIXELS[:3])
@@ -215,13 +250,20 @@ def test_parquet_as_hugging_face_stores_it(compression):
     assert np.array_equal(load("hub/plain_text/test-00000-of-00001.parquet"), load("hub", split="test"))
     np.save("a.npy", PIXELS[:3])
     assert np.array_equal(load("hub", shuffle_seed=1, subset_size=2), load("a.npy", shuffle_seed=1, subset_size=2))
+    os.rename("hub/plain_text/train-00001-of-00002.parquet", "hub/plain_text/train_extra-00000-of-00001.parquet")
+    refused("hub", "1 of the 2 files")
     parquet.write_table(pa.table({"image": [{"bytes": b"no image"}]}), "bad.parquet")
     refused("bad.parquet", "bad.parquet, row 0")
 
 
 def test_points_from_pandas_and_numpy():
     points = RANDOM.normal(size=(5, 3)).astype(np.float32)
-    for options in [{}, {"sep": ";", "decimal": ","}, {"sep": "\t", "encoding": "utf-16"}, {"header": False, "index": False}]:
+    for options in [
+        {},
+        {"sep": ";", "decimal": ","},
+        {"sep": "\t", "encoding": "utf-16"},
+        {"header": False, "index": False},
+    ]:
         for columns in [None, ["x", "y", "z"]]:
             pd.DataFrame(points, columns=columns).to_csv("a.csv", **options)
             assert np.array_equal(load("a.csv"), points)

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use crate::Error;
 
-const SPLITS: [&str; 7] = ["train", "test", "val", "valid", "validation", "extra", "unlabeled"];
+const SPLITS: [&str; 9] =
+    ["train", "training", "test", "testing", "val", "valid", "validation", "extra", "unlabeled"];
 const LABELS: [&str; 6] = ["label", "labels", "class", "target", "targets", "fine_label"];
 
 /// What operating systems and programs leave among a user's files.
@@ -26,10 +27,20 @@ pub fn has_word(name: &str, word: &str) -> bool {
     spaced(name).contains(&spaced(word))
 }
 
+/// As `x_test`, `training` and `val2017` do.
+pub fn names_a_split(name: &str) -> bool {
+    name.to_lowercase()
+        .split(|letter: char| !letter.is_alphabetic())
+        .any(|word| SPLITS.contains(&word))
+}
+
+pub fn is_label(name: &str) -> bool {
+    LABELS.iter().any(|label| label.eq_ignore_ascii_case(name))
+}
+
 /// Those of `all` whose names say `split`. If they name no split, all of them are for training.
 pub fn of_split<T>(mut all: Vec<T>, split: &str, name: impl Fn(&T) -> String) -> Vec<T> {
-    let names_a_split = |one| SPLITS.iter().any(|split| has_word(&name(one), split));
-    if split != "train" || all.iter().any(names_a_split) {
+    if split != "train" || all.iter().any(|one| names_a_split(&name(one))) {
         all.retain(|one| has_word(&name(one), split));
     }
     all

@@ -164,7 +164,7 @@ impl Source {
                 let labels = labels.map(|path| open_idx(&path)?.into_labels(images.len()));
                 (vec![images], labels.transpose()?)
             }
-            Self::Cifar(batches) => cifar::open(&batches)?,
+            Self::Cifar(batches) => cifar::open(&batches, spec.label_key.as_deref())?,
             Self::Text(path) => points::open(&path, spec)?,
             Self::Shipped(images, labels) => {
                 let parse = |bytes| idx::parse(Shared::new(bytes), Path::new(&spec.name), cache);

@@ -11,7 +11,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Labels;
+use super::names::listed;
 use crate::{DEFAULT_BATCH_SIZE, Error};
+
+pub const NO_LABELS: &str = "this dataset has no labels: its images need all to be in folders of classes, and an array or a column needs dataset.label_key";
 
 /// The `dataset` section of a config.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -23,7 +26,7 @@ pub struct DatasetSpec {
     pub path: Option<PathBuf>,
     /// The folder that holds the named datasets.
     pub root: Option<PathBuf>,
-    /// `train`, `test`, or any subfolder of an image folder.
+    /// `train`, `test`, any subfolder of an image folder, or `all` of them as classes.
     pub split: String,
     /// Whether to fetch a named dataset that is not on disk.
     pub download: bool,
@@ -122,7 +125,7 @@ impl DatasetSpec {
         let mut chosen: Vec<usize> = (0..len).collect();
         if let Some(classes) = &self.classes {
             let refuse = |cause| Error::Setting { key: "classes", cause };
-            let labels = labels.ok_or_else(|| refuse("this dataset has no labels; if they are in an array or a column, set dataset.label_key".into()))?;
+            let labels = labels.ok_or_else(|| refuse(NO_LABELS.into()))?;
             let wanted = classes.iter().map(|class| class.find(labels).map_err(refuse));
             let wanted = wanted.collect::<Result<BTreeSet<_>, _>>()?;
             chosen.retain(|&index| wanted.contains(&labels.of_example[index]));
@@ -151,24 +154,33 @@ impl DatasetSpec {
 
 impl Class {
     fn find(&self, labels: &Labels) -> Result<u32, String> {
-        let text = match self {
-            Self::Number(number) => number.to_string(),
-            Self::Name(name) => name.clone(),
-        };
+        self.label_among(labels)
+            .filter(|label| labels.of_example.contains(label))
+            .ok_or_else(|| self.absent_from(labels))
+    }
+
+    pub(super) fn label_among(&self, labels: &Labels) -> Option<u32> {
+        let text = self.text();
         let names = || labels.names.iter();
         let by_name = (names().position(|name| *name == text))
             .or_else(|| names().position(|name| name.eq_ignore_ascii_case(&text)));
         // Among folders that are named by numbers, a position would be a trap.
         let numbered = names().any(|name| name.parse::<u32>().is_ok());
         let by_number = || text.parse().ok().filter(|_| !numbered);
-        let label = by_name.map(|index| index as u32).or_else(by_number);
-        label.filter(|label| labels.of_example.contains(label)).ok_or_else(|| {
-            let name = |label: &u32| {
-                labels.names.get(*label as usize).cloned().unwrap_or(label.to_string())
-            };
-            let present: Vec<_> =
-                BTreeSet::from_iter(&labels.of_example).into_iter().map(name).collect();
-            format!("there is no class `{text}` among {}", present.join(", "))
-        })
+        by_name.map(|index| index as u32).or_else(by_number)
+    }
+
+    fn absent_from(&self, labels: &Labels) -> String {
+        let name =
+            |label: &u32| labels.names.get(*label as usize).cloned().unwrap_or(label.to_string());
+        let present = Vec::from_iter(BTreeSet::from_iter(&labels.of_example).into_iter().map(name));
+        format!("there is no class `{}` among {}", self.text(), listed(&present))
+    }
+
+    fn text(&self) -> String {
+        match self {
+            Self::Number(number) => number.to_string(),
+            Self::Name(name) => name.clone(),
+        }
     }
 }

@@ -56,13 +56,19 @@ pub fn batches_among(files: &[PathBuf], split: &str) -> Result<Option<Vec<PathBu
     Ok((!batches.is_empty()).then(|| batches.into_iter().map(|(_, path)| path).collect()))
 }
 
-pub fn open(batches: &[PathBuf]) -> Result<(Vec<Array>, Option<Labels>), Error> {
+pub fn open(
+    batches: &[PathBuf],
+    label_key: Option<&str>,
+) -> Result<(Vec<Array>, Option<Labels>), Error> {
     let mut labels = Labels { of_example: Vec::new(), names: CLASSES.map(String::from).into() };
     let mut arrays = Vec::new();
     for path in batches {
         let bytes = Shared::map(path)?;
-        let read = if pickle::may_start_with(&bytes) { pickled } else { binary };
-        arrays.push(read(bytes, path, &mut labels)?);
+        arrays.push(if pickle::may_start_with(&bytes) {
+            pickled(bytes, path, label_key, &mut labels)
+        } else {
+            binary(bytes, path, &mut labels)
+        }?);
     }
     Ok((arrays, Some(labels)))
 }
@@ -80,7 +86,12 @@ fn binary(bytes: Shared<u8>, path: &Path, labels: &mut Labels) -> Result<Array, 
     Ok(array)
 }
 
-fn pickled(bytes: Shared<u8>, path: &Path, labels: &mut Labels) -> Result<Array, Error> {
+fn pickled(
+    bytes: Shared<u8>,
+    path: &Path,
+    label_key: Option<&str>,
+    labels: &mut Labels,
+) -> Result<Array, Error> {
     let no_batch = || {
         Error::file(
             path,
@@ -103,9 +114,19 @@ fn pickled(bytes: Shared<u8>, path: &Path, labels: &mut Labels) -> Result<Array,
             ));
         }
     }
-    // CIFAR-100 has these in place of `labels`.
-    let fine = pickle.entry("fine_labels").inspect(|_| labels.names.clear());
-    let own = fine.or(pickle.entry("labels")).ok_or_else(no_batch)?;
+    // CIFAR-100 has `fine_labels` in place of `labels`, and other classes.
+    let key = label_key.unwrap_or(if pickle.entry("labels").is_some() {
+        "labels"
+    } else {
+        "fine_labels"
+    });
+    if key != "labels" {
+        labels.names.clear();
+    }
+    let own = pickle
+        .entry(key)
+        .ok_or(format!("it has no `{}`", label_key.unwrap_or("labels")))
+        .at(path)?;
     let own = match pickle.items(own) {
         Some(items) => items
             .iter()

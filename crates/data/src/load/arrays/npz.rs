@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::{Array, Kind, npy};
-use crate::load::names::{has_word, listed, of_split, position};
+use crate::load::names::{self, has_word, listed, names_a_split, of_split, position};
 use crate::load::zip::Zip;
 use crate::load::{DatasetSpec, Labels};
 use crate::{AtPath, Cache, Error};
@@ -39,11 +39,11 @@ pub fn choose(zip: &Zip, files: &[(PathBuf, usize)], spec: &DatasetSpec) -> Resu
     let members: Vec<_> = files.iter().map(member).collect::<Result<_, Error>>()?;
     let names = Vec::from_iter(members.iter().map(|member| member.name.clone()));
     let named = |name: &str, key| position(&names, name, key, &zip.path).map(|at| &members[at]);
-    let of_split = |mut some: Vec<_>| {
-        if some.len() > 1 {
-            some = of_split(some, &spec.split, |member: &&Member| member.name.clone());
-        }
-        some
+    let is_label = |member: &&Member| {
+        member
+            .name
+            .split(['_', '-'])
+            .any(|word| word.eq_ignore_ascii_case("y") || names::is_label(word))
     };
     let is_column = |member: &Member| matches!(member.shape[..], [] | [_] | [_, 1]);
 
@@ -51,42 +51,51 @@ pub fn choose(zip: &Zip, files: &[(PathBuf, usize)], spec: &DatasetSpec) -> Resu
         (Some(key), _) => named(key, "key")?,
         (None, [only]) => only,
         (None, _) => {
-            let is_label = |member: &Member| {
-                ["y", "label", "labels"].iter().any(|word| has_word(&member.name, word))
-            };
             let tables = members
                 .iter()
                 .filter(|member| !is_column(member) && !is_label(member) && member.kind.is_some());
-            let [only] = of_split(tables.collect())[..] else {
+            let mut tables = Vec::from_iter(tables);
+            if tables.len() > 1 || tables.iter().any(|member| names_a_split(&member.name)) {
+                tables = of_split(tables, &spec.split, |member| member.name.clone());
+            }
+            let [only] = tables[..] else {
                 return Err(Error::file(
                     &zip.path,
-                    format!("set dataset.key to its array of examples, among {}", listed(&names)),
+                    format!(
+                        "set dataset.key to its array of `{}` examples, among {}",
+                        spec.split,
+                        listed(&names)
+                    ),
                 ));
             };
             only
         }
     };
+    // The labels of `x_train` may be `y_train` or `y`, but not `y_test`.
     let fits = |member: &&Member| {
-        let whole = matches!(member.kind, Some(Kind::Signed | Kind::Unsigned));
-        whole
+        let mut splits = member.name.split(['_', '-']).filter(|word| names_a_split(word));
+        is_label(member)
             && is_column(member)
-            && member.shape.first() == examples.shape.first()
+            && member.kind.is_some()
             && member.number != examples.number
+            && member.shape.first() == examples.shape.first()
+            && splits.all(|split| has_word(&examples.name, split))
     };
-    let labels = match (&spec.label_key, &Vec::from_iter(members.iter().filter(fits))[..]) {
-        (Some(key), _) => Some(named(key, "label_key")?),
-        (None, &[only]) => Some(only),
-        // With several splits of one length, the labels are those whose name shares a word with the examples'.
-        (None, some) => {
-            let shares = |member: &&&Member| {
-                examples
-                    .name
-                    .split(['_', '-'])
-                    .any(|word| word.len() > 2 && has_word(&member.name, word))
-            };
-            <[_; 1]>::try_from(Vec::from_iter(some.iter().filter(shares))).ok().map(|[only]| *only)
-        }
-    };
+    let labels =
+        match (&spec.label_key, &Vec::from_iter(members.iter().filter(fits))[..], &members[..]) {
+            (Some(key), ..) => Some(named(key, "label_key")?),
+            (None, &[only], _) => Some(only),
+            // As `savez(file, images, labels)` names them.
+            (None, _, [_, second])
+                if second.name == "arr_1" && second.number != examples.number =>
+            {
+                Some(second).filter(|second| {
+                    second.shape[..] == examples.shape[..examples.shape.len().min(1)]
+                        && second.kind.is_some()
+                })
+            }
+            _ => None,
+        };
     let entry = |member: &Member| (member.name.clone(), member.number);
     Ok(Choice { examples: entry(examples), labels: labels.map(entry) })
 }

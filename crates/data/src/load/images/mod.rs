@@ -2,6 +2,7 @@
 
 mod decode;
 pub mod parquet;
+mod split;
 mod tiff;
 
 use std::fs::File;
@@ -12,9 +13,10 @@ use std::path::{Path, PathBuf};
 use image::ImageFormat;
 use rayon::prelude::*;
 
+use self::split::top_folder;
 use super::names::has_extension;
 use super::zip::Zip;
-use super::{DatasetSpec, Example, Labels, Reader};
+use super::{Class, DatasetSpec, Example, Labels, Reader};
 use crate::{AtPath, Error, Fingerprint, Shared};
 
 const MOST_FILE_BYTES: u64 = 1 << 30;
@@ -87,24 +89,10 @@ impl Images {
             let cause = "it holds no images, Parquet files, IDX files or CIFAR batches; give any other file itself";
             return Err(Error::file(root, cause));
         }
-        let mut root = root.to_owned();
-        let is_split = |name: &Path| name.as_os_str().eq_ignore_ascii_case(&spec.split);
-        // A zip usually holds the one folder that was zipped.
-        while let (Store::Zip(_), Some(top)) = (&store, top_folder(&root, &files[0].0))
-            && !is_split(top)
-            && files.iter().all(|(file, _)| top_folder(&root, file) == Some(top))
-        {
-            root.push(top);
-        }
-        let split =
-            files.iter().filter_map(|(file, _)| top_folder(&root, file)).find(|top| is_split(top));
-        let is_a_split = split.is_some();
-        if let Some(split) = split {
-            root.push(split);
-            files.retain(|(file, _)| file.starts_with(&root));
-        } else if spec.split != "train" && !root.ends_with(&spec.split) {
-            return Err(Error::file(root, format!("it has no `{}` split", spec.split)));
-        }
+        let paths = files.iter().map(|(path, _)| path.as_path());
+        let (root, is_a_split) =
+            split::folder_of(root, paths, &spec.split, matches!(store, Store::Zip(_)))?;
+        files.retain(|(file, _)| !is_a_split || file.starts_with(&root));
         let labels = class_folders(&root, &files);
         let chosen = spec.choose(files.len(), labels.as_ref())?;
         let files = chosen.iter().map(|&index| std::mem::take(&mut files[index])).collect();
@@ -115,6 +103,11 @@ impl Images {
             colour: false,
             is_a_split,
         })
+    }
+
+    pub fn class_name(&self, class: &Class) -> Option<String> {
+        let labels = self.labels.as_ref()?;
+        labels.names.get(class.label_among(labels)? as usize).cloned()
     }
 
     /// Stands for the images, together with the content of the files that it lists.
@@ -157,11 +150,6 @@ fn is_image(file: &(PathBuf, usize), store: &Store) -> io::Result<bool> {
         Ok(_) => true,
         Err(_) => has_extension(&file.0, &OTHER_PHOTOS) || has_magic(&store.read(file, 16)?),
     })
-}
-
-/// The subfolder of `root` that `file` is in.
-fn top_folder<'a>(root: &Path, file: &'a Path) -> Option<&'a Path> {
-    file.parent()?.strip_prefix(root).ok()?.iter().next().map(Path::new)
 }
 
 /// The subfolders as classes, unless an image is in none of them.

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 
+use image::ImageFormat;
 use parquet::basic::Type as Physical;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::Field;
@@ -25,24 +26,54 @@ pub fn shards_among(
     files: &[PathBuf],
     split: &str,
 ) -> Result<Option<Vec<PathBuf>>, Error> {
-    // An ordinary folder of images may keep its captions in this one.
-    let is_shard =
-        |file: &&PathBuf| has_extension(file, &["parquet"]) && !file.ends_with("metadata.parquet");
-    let all = Vec::from_iter(files.iter().filter(is_shard));
-    if all.is_empty() {
+    let all = Vec::from_iter(files.iter().filter(|file| has_extension(file, &["parquet"])));
+    // An ordinary folder of images may keep its captions or labels in Parquet.
+    let holds_images = |file: &&PathBuf| {
+        let path = folder.join(file);
+        open_reader(&path).is_ok_and(|reader| {
+            reader
+                .metadata()
+                .file_metadata()
+                .schema()
+                .get_fields()
+                .iter()
+                .any(|column| holds_bytes(column))
+        })
+    };
+    if all.is_empty()
+        || files.iter().any(|file| ImageFormat::from_path(file).is_ok())
+            && !all.iter().any(holds_images)
+    {
         return Ok(None);
     }
-    match &of_split(all, split, |file| file.to_string_lossy().into())[..] {
-        [] => Err(Error::file(folder, format!("it has no `{split}` split"))),
-        [first, .., last] if first.parent() != last.parent() => {
-            let (first, last) = (first.display(), last.display());
-            Err(Error::file(
-                folder,
-                format!("{first} and {last} may be different datasets: give the folder of one"),
-            ))
-        }
-        shards => Ok(Some(shards.iter().map(|shard| folder.join(shard)).collect())),
+    let stem = |file: &Path| file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    let is_exact = |file: &&PathBuf| stem(file).split('-').next() == Some(split);
+    let mut shards = of_split(all, split, |file| file.to_string_lossy().into());
+    // `train` is not `train_extra`.
+    if shards.iter().any(is_exact) {
+        shards.retain(is_exact);
     }
+    let promised = shards
+        .first()
+        .and_then(|first| stem(first).split_once("-of-")?.1.split('-').next()?.parse().ok());
+    let cause = match shards[..] {
+        [] => format!("it has no `{split}` split"),
+        [first, .., last] if first.parent() != last.parent() => {
+            format!(
+                "{} and {} may be different datasets: give the folder of one",
+                first.display(),
+                last.display()
+            )
+        }
+        _ => match promised.filter(|&promised: &usize| promised != shards.len()) {
+            Some(promised) => format!(
+                "it has {} of the {promised} files of `{split}`: fetch the rest, or give one file",
+                shards.len()
+            ),
+            None => return Ok(Some(shards.iter().map(|shard| folder.join(shard)).collect())),
+        },
+    };
+    Err(Error::file(folder, cause))
 }
 
 /// Parquet is read from end to end, so the chosen images are first copied out of it.
@@ -125,8 +156,7 @@ struct Shard<'a> {
 
 impl<'a> Shard<'a> {
     fn open(path: &'a Path, spec: &DatasetSpec) -> Result<Self, Error> {
-        let file = File::open(path).at(path)?;
-        let reader = guarded(path, || SerializedFileReader::new(file))?;
+        let reader = open_reader(path)?;
         let metadata = reader.metadata().file_metadata();
         let columns = metadata.schema().get_fields();
         let names = Vec::from_iter(columns.iter().map(|column| column.name().to_owned()));
@@ -136,6 +166,12 @@ impl<'a> Shard<'a> {
         ) {
             (Some(key), _) => position(&names, key, "key", path)?,
             (None, &[only]) => only,
+            (None, []) => {
+                return Err(Error::file(
+                    path,
+                    format!("none of {} holds images: save points as .npy or CSV", listed(&names)),
+                ));
+            }
             _ => {
                 return Err(Error::file(
                     path,
@@ -155,9 +191,13 @@ impl<'a> Shard<'a> {
         let (mut texts, mut whole) = (Vec::new(), true);
         self.for_each(column, |field| {
             match field {
-                Field::Null | Field::Long(-1) | Field::Group(_) | Field::ListInternal(_) => {
-                    whole = false
-                }
+                Field::Null
+                | Field::Long(-1)
+                | Field::Int(-1)
+                | Field::Short(-1)
+                | Field::Byte(-1)
+                | Field::Group(_)
+                | Field::ListInternal(_) => whole = false,
                 Field::Str(text) => texts.push(text),
                 other => texts.push(other.to_string()),
             }
@@ -201,6 +241,11 @@ impl<'a> Shard<'a> {
         }
         Ok(())
     }
+}
+
+fn open_reader(path: &Path) -> Result<SerializedFileReader<File>, Error> {
+    let file = File::open(path).at(path)?;
+    guarded(path, || SerializedFileReader::new(file))
 }
 
 fn holds_bytes(column: &Type) -> bool {

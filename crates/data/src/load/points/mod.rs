@@ -1,5 +1,6 @@
 //! Points in CSV or text. Whatever has two readings is refused, with the key that settles it.
 
+mod head;
 mod number;
 mod rows;
 mod table;
@@ -7,7 +8,7 @@ mod table;
 use std::path::Path;
 
 use self::rows::{Row, Rows};
-use self::table::{Role, Table};
+use self::table::{FirstColumn, Role, Table};
 use super::arrays::Array;
 use super::{DatasetSpec, Decimal, Labels};
 use crate::{AtPath, Error, Shared};
@@ -55,9 +56,10 @@ struct Survey {
     commas: usize,
     /// Those that could group thousands.
     grouping_commas: usize,
-    /// Coordinates that are written as whole numbers, after the first row.
-    whole_numbers: usize,
+    first_has_fractions: bool,
     has_fractions: bool,
+    /// The later mark in a number that has both.
+    decimal: Option<Decimal>,
     /// The first coordinate minus the row's number, while that stays the same.
     counts_from: Option<usize>,
 }
@@ -69,10 +71,8 @@ fn each_point(
 ) -> Result<(), String> {
     rows.for_each(|mut row| {
         let (found, expected) = (row.cells.len(), table.roles.len());
-        if row.line >= table.start {
-            if row.cells.iter().skip(expected).any(|cell| !cell.is_empty())
-                || table.roles.iter().skip(found).any(|&role| role != Role::Blank)
-            {
+        if row.line >= table.head.start {
+            if row.cells.iter().skip(expected).any(|cell| !cell.is_empty()) || found < expected {
                 return Err(format!(
                     "line {} has {found} columns, but the last row has {expected}",
                     row.line
@@ -93,9 +93,12 @@ fn survey(rows: &Rows, table: &Table) -> Result<Survey, String> {
             let is_whole = !cell.contains(['.', ',', 'e', 'E']);
             survey.commas += usize::from(cell.contains(','));
             survey.grouping_commas += usize::from(number::could_be_grouped(cell, ','));
-            survey.whole_numbers += usize::from(is_whole && survey.rows > 0);
+            if let (Some(point), Some(comma)) = (cell.rfind('.'), cell.rfind(',')) {
+                survey.decimal = Some(if point > comma { Decimal::Point } else { Decimal::Comma });
+            }
             survey.has_fractions |= !is_whole;
             if place == 0 {
+                survey.first_has_fractions |= !is_whole;
                 let from = cell
                     .parse::<usize>()
                     .ok()
@@ -113,28 +116,34 @@ fn survey(rows: &Rows, table: &Table) -> Result<Survey, String> {
 
 fn read(rows: &Rows, table: &Table, spec: &DatasetSpec) -> Result<Points, String> {
     let survey = survey(rows, table)?;
+    let known = spec.decimal.or(survey.decimal);
     // Where semicolons separate, commas are decimal.
-    if spec.decimal.is_none()
+    if known.is_none()
         && rows.separator != b';'
         && survey.commas > 0
         && survey.grouping_commas == survey.commas
     {
         return Err("its commas could be decimal, or could group thousands: set dataset.decimal to comma or point".into());
     }
-    if table.starts_by_counting && survey.rows > 1 && survey.whole_numbers == 0 {
+    if table.head.starts_by_counting && survey.has_fractions {
         return Err(format!(
             "line {} could be a point, or the names that pandas gives columns: set dataset.header",
-            table.start
+            table.head.start
         ));
     }
-    let counts_rows = table.first_is_unnamed && survey.counts_from.is_some() && survey.rows > 1;
-    let skipped = usize::from(counts_rows && table.header_is_short);
-    if counts_rows && skipped == 0 && survey.rows > 2 && survey.has_fractions {
-        return Err("its first column could be a coordinate, or could count the rows: set dataset.columns, from 0".into());
+    let counts = |least| survey.counts_from.is_some() && survey.rows >= least;
+    let (skipped, is_unclear) = match table.first_column {
+        Some(FirstColumn::LeftOutOfHeader) if counts(2) => (1, false),
+        Some(FirstColumn::LeftOutOfHeader) => (0, !survey.first_has_fractions),
+        Some(FirstColumn::Unnamed) => (0, counts(3)),
+        Some(FirstColumn::Named) => (0, counts(10)),
+        None => (0, false),
+    };
+    if is_unclear && survey.has_fractions {
+        return Err("its first column could be a coordinate, or could name the rows: set dataset.columns, from 0".into());
     }
 
-    let decimal =
-        spec.decimal.unwrap_or(if survey.commas > 0 { Decimal::Comma } else { Decimal::Point });
+    let decimal = known.unwrap_or(if survey.commas > 0 { Decimal::Comma } else { Decimal::Point });
     let width =
         table.roles.iter().filter(|role| matches!(role, Role::Coordinate(_))).count() - skipped;
     let mut points =
@@ -152,7 +161,7 @@ fn read(rows: &Rows, table: &Table, spec: &DatasetSpec) -> Result<Points, String
                     return refuse("is in a column that the last row leaves empty");
                 }
                 Role::Coordinate(place) if place >= skipped => {
-                    match number::parse(cell, decimal, spec.decimal.is_some()) {
+                    match number::parse(cell, decimal, known.is_some()) {
                         Some(value) if (value as f32).is_finite() => {
                             points.values[start + place - skipped] = value as f32
                         }

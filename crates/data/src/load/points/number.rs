@@ -3,8 +3,7 @@
 use crate::load::Decimal;
 
 /// What stands where a number is missing or went wrong. It must be reported, and never taken for a heading.
-const MISSING: [&str; 10] =
-    ["na", "n/a", "null", "none", "#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?"];
+const MISSING: [&str; 7] = ["na", "n/a", "null", "none", "?", "#n/a", "#nv"];
 
 /// Whether `cell` is meant as a number, with any marks.
 pub fn is_numeric(cell: &str) -> bool {
@@ -13,11 +12,14 @@ pub fn is_numeric(cell: &str) -> bool {
 }
 
 pub fn is_missing(cell: &str) -> bool {
-    MISSING.iter().any(|word| word.eq_ignore_ascii_case(cell))
+    // A spreadsheet's errors are such as `#DIV/0!` and `#NAME?`, in capitals.
+    let is_error =
+        cell.starts_with('#') && cell.ends_with(['!', '?']) && !cell.contains(char::is_lowercase);
+    is_error || MISSING.iter().any(|word| word.eq_ignore_ascii_case(cell))
 }
 
-/// The value of `cell`. The mark that is not `decimal` may group thousands, if the user has said which is which.
-pub fn parse(cell: &str, decimal: Decimal, is_given: bool) -> Option<f64> {
+/// The value of `cell`. The mark that is not `decimal` may group thousands, if it is sure which is which.
+pub fn parse(cell: &str, decimal: Decimal, is_sure: bool) -> Option<f64> {
     if decimal == Decimal::Point
         && let Ok(value) = cell.parse()
     {
@@ -27,7 +29,7 @@ pub fn parse(cell: &str, decimal: Decimal, is_given: bool) -> Option<f64> {
     let whole = cell.split(mark).next().unwrap_or_default();
     let groups = cell.matches(grouping).count();
     if groups > 0
-        && !(is_given
+        && !(is_sure
             && whole.split(grouping).skip(1).filter(|group| group.len() == 3).count() == groups)
     {
         return None;

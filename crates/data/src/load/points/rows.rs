@@ -9,6 +9,8 @@ pub struct Rows {
     /// Where each of them was in the file, from 1.
     lines: Vec<usize>,
     pub separator: u8,
+    /// The last comment above all of them, without its mark.
+    comment: Option<String>,
 }
 
 pub struct Row<'a> {
@@ -19,10 +21,17 @@ pub struct Row<'a> {
 impl Rows {
     pub fn new(text: &str, decimal: Option<Decimal>) -> Self {
         let (mut kept, mut lines) = (String::with_capacity(text.len() + 1), Vec::new());
-        for (line, number) in text.lines().flat_map(|line| line.split('\r')).zip(1..) {
-            let line = without_comment(line);
-            if line
-                .contains(|letter: char| !letter.is_whitespace() && !",;\"\u{1a}".contains(letter))
+        let mut comment = None;
+        for (whole, number) in text.lines().flat_map(|line| line.split('\r')).zip(1..) {
+            let line = without_comment(whole);
+            if line.is_empty() && !whole.is_empty() && lines.is_empty() {
+                comment = Some(whole.trim_start_matches(['#', '%', '/', ' ']).to_owned());
+            }
+            // Two quotes alone are how pandas writes a missing value in a single column.
+            if line == "\"\""
+                || line.contains(|letter: char| {
+                    !letter.is_whitespace() && !",;\"\u{1a}".contains(letter)
+                })
             {
                 kept.extend([line, "\n"]);
                 lines.push(number);
@@ -30,9 +39,9 @@ impl Rows {
         }
         let separator = separator(&kept, decimal);
         if separator == b' ' {
-            kept = kept.replace(['\t', '\u{a0}'], " ");
+            kept = kept.replace('\t', " ");
         }
-        Self { text: kept, lines, separator }
+        Self { text: kept, lines, separator, comment }
     }
 
     /// Visits rows for as long as `visit` returns true.
@@ -61,22 +70,44 @@ impl Rows {
         Ok(())
     }
 
-    /// The last row alone.
-    pub fn last(&self) -> Self {
-        let text = self.text.lines().next_back().unwrap_or_default().into();
-        Self {
-            text,
-            lines: self.lines.last().copied().into_iter().collect(),
-            separator: self.separator,
-        }
+    /// The last row's line and cells.
+    pub fn last(&self) -> Result<(usize, Vec<String>), String> {
+        let cells = self.cells_of(self.text.lines().next_back().unwrap_or_default())?;
+        Ok((self.lines.last().copied().unwrap_or_default(), cells))
     }
+
+    pub fn first_comment(&self) -> Option<Vec<String>> {
+        self.cells_of(self.comment.as_ref()?).ok()
+    }
+
+    fn cells_of(&self, line: &str) -> Result<Vec<String>, String> {
+        let (alone, mut cells) = (
+            Self { text: line.into(), lines: Vec::new(), separator: self.separator, comment: None },
+            Vec::new(),
+        );
+        alone.for_each(|row| {
+            cells = row.cells.into_iter().map(String::from).collect();
+            Ok(false)
+        })?;
+        Ok(cells)
+    }
+}
+
+/// Without the empty cells that a last separator makes.
+pub fn trimmed<T: AsRef<str>>(cells: &[T]) -> &[T] {
+    &cells[..cells.iter().rposition(|cell| !cell.as_ref().is_empty()).map_or(0, |last| last + 1)]
 }
 
 fn without_comment(line: &str) -> &str {
     let is_comment = |text: &str| {
-        // A spreadsheet's errors start as comments do.
-        let word = text.split([',', ';', '\t', ' ', '"']).next().unwrap_or_default();
-        ["#", "//", "%"].iter().any(|start| text.starts_with(start)) && !is_missing(word)
+        // A spreadsheet's errors start as comments do, and so does a cell that was too narrow.
+        let (word, rest) =
+            text.split_at(text.find([',', ';', '\t', ' ', '"']).unwrap_or(text.len()));
+        let is_overflow =
+            word.starts_with("###") && !rest.starts_with(' ') && rest.contains(char::is_numeric);
+        ["#", "//", "%"].iter().any(|start| text.starts_with(start))
+            && !is_missing(word)
+            && !is_overflow
     };
     if is_comment(line.trim_start_matches([' ', '\t', '"'])) {
         return "";
@@ -94,7 +125,7 @@ fn without_comment(line: &str) -> &str {
 fn separator(text: &str, decimal: Option<Decimal>) -> u8 {
     let last = text.lines().next_back().unwrap_or_default().trim();
     let unquoted = Vec::from_iter(last.split('"').step_by(2)).join("0");
-    let words = Vec::from_iter(unquoted.split_whitespace());
+    let words = Vec::from_iter(unquoted.split_ascii_whitespace());
     let is_number =
         |word: &&str| is_numeric(word) && !word.starts_with(',') && !word.ends_with(',');
     if unquoted.contains(';') {
@@ -102,19 +133,18 @@ fn separator(text: &str, decimal: Option<Decimal>) -> u8 {
     } else if words.len() > 1 && words.iter().all(is_number) && !unquoted.contains('\t') {
         b' '
     } else if unquoted.contains('\t') && !unquoted.contains(",\t") {
-        // Tabs may line columns up, with spaces among them.
-        if unquoted.split('\t').any(|cell| cell.split_whitespace().filter(is_number).count() > 1) {
-            b' '
-        } else {
-            b'\t'
-        }
+        // Several tabs may line columns up, if no row has an empty cell.
+        let is_aligned = unquoted.contains("\t\t")
+            && !unquoted.contains(' ')
+            && text.lines().any(|line| line.split('\t').count() != last.split('\t').count());
+        if is_aligned { b' ' } else { b'\t' }
     } else if unquoted.contains(',') && !is_one_column(text, decimal) {
         b','
     } else if words.len() > 1 {
         b' '
     } else {
         // One column, whose heading may have spaces or commas in it.
-        b';'
+        b'\0'
     }
 }
 
