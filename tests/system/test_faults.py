@@ -22,9 +22,8 @@ def start(folder, *words, limit=None):
             resource.setrlimit(limit[0], (limit[1], limit[1]))
 
     command = [os.path.abspath(os.environ["TWEEDIE"]), "run", *words]
-    return subprocess.Popen(
-        command, cwd=folder, preexec_fn=restrict, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
-    )  # noqa: PLW1509
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen(command, cwd=folder, preexec_fn=restrict, **pipes)  # noqa: PLW1509
 
 
 def contents(folder):

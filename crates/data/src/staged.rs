@@ -6,12 +6,17 @@
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
+use std::sync::LazyLock;
 
 use tempfile::{Builder, TempDir};
 
-use crate::{AtPath, Error};
+use crate::{AtPath, Error, Fingerprint};
 
-const PREFIX: &str = ".partial-tweedie-";
+/// It stands for this machine too, since on some cluster file systems no other sees its locks.
+static PREFIX: LazyLock<String> = LazyLock::new(|| {
+    let machine = Fingerprint::of(fs::read("/proc/sys/kernel/hostname").unwrap_or_default());
+    format!(".partial-tweedie-{:.6}-", machine.to_string())
+});
 
 /// Writes a hidden file beside `path`, and renames it to `path` once `write` has succeeded.
 pub fn write_whole<T, E: From<Error>>(
@@ -20,7 +25,7 @@ pub fn write_whole<T, E: From<Error>>(
 ) -> Result<T, E> {
     let folder = path.parent().filter(|folder| *folder != "").unwrap_or(".".as_ref());
     // Unlike a temporary file's, these permissions are the ones that the user's files get.
-    let make = || Builder::new().prefix(PREFIX).make_in(folder, |path| File::create_new(path));
+    let make = || Builder::new().prefix(&*PREFIX).make_in(folder, |path| File::create_new(path));
     let (staged, _lock) = stage(folder, make).at(path)?;
     let mut writer = BufWriter::with_capacity(1 << 16, staged);
     let result = write(&mut writer)?;
@@ -44,7 +49,7 @@ impl Staging {
 /// A [`Staging`] inside `parent`.
 pub fn staging_folder(parent: &Path) -> Result<Staging, Error> {
     let (folder, _lock) =
-        stage(parent, || Builder::new().prefix(PREFIX).tempdir_in(parent)).at(parent)?;
+        stage(parent, || Builder::new().prefix(&*PREFIX).tempdir_in(parent)).at(parent)?;
     Ok(Staging { folder, _lock })
 }
 
