@@ -28,7 +28,7 @@ pub fn silu<const RANK: usize>(x: Tensor<RANK>) -> Tensor<RANK> {
 /// `x · Φ(x)`, for inference, on the same kernel. It is within 1e-5.
 pub fn gelu<const RANK: usize>(x: Tensor<RANK>) -> Tensor<RANK> {
     /// A least-squares fit of `logit(Φ(x)) / x` in powers of `x²`, from the highest.
-    const LOGIT: [f32; 5] = [2.2818249e-6, -6.190735e-5, -2.45941e-4, 7.293142e-2, 1.5956584];
+    const LOGIT: [f32; 5] = [2.281825e-6, -6.190735e-5, -2.45941e-4, 7.293142e-2, 1.5956584];
     let data = backend::is_pure_rust(&x.device()).then(|| x.to_data());
     let Some(values) = data.as_ref().and_then(|data| data.as_slice::<f32>().ok()) else {
         return burn::tensor::activation::gelu(x);

@@ -49,6 +49,9 @@ pub fn write_report(
     files.iter().try_for_each(|(name, bytes)| write(&folder.join(name), bytes))
 }
 
+/// Some of a run's columns.
+type Cells = fn(&Planned, &Entry) -> Map<String, Value>;
+
 /// One row for each run: what it was, and each of its figures that is one number or word.
 pub fn write_csv(runs: &[Planned], entries: &[Entry], folder: &Path) -> Result<()> {
     let settings = |run: &Planned, entry: &Entry| {
@@ -81,8 +84,7 @@ pub fn write_csv(runs: &[Planned], entries: &[Entry], folder: &Path) -> Result<(
     };
 
     let (mut header, mut rows) = (Map::new(), vec![Map::new(); runs.len()]);
-    let parts: [&dyn Fn(&Planned, &Entry) -> Map<String, Value>; 3] =
-        [&settings, &figures, &ending];
+    let parts: [Cells; 3] = [settings, figures, ending];
     for part in parts {
         for ((run, entry), row) in runs.iter().zip(entries).zip(&mut rows) {
             row.extend(part(run, entry));

@@ -50,9 +50,9 @@ pub fn parse(bytes: Shared<u8>, path: &Path) -> Result<Array, Error> {
 
 pub fn header(bytes: &[u8], path: &Path) -> Result<Header, Error> {
     let invalid = |cause: &str| Error::file(path, format!("it has no valid .npy header: {cause}"));
-    let (start, len) = match bytes.get(MAGIC.len()..).unwrap_or_default() {
-        &[1, _, low, high, ..] => (10, u16::from_le_bytes([low, high]).into()),
-        &[_, _, first, second, third, fourth, ..] => {
+    let (start, len) = match *bytes.get(MAGIC.len()..).unwrap_or_default() {
+        [1, _, low, high, ..] => (10, u16::from_le_bytes([low, high]).into()),
+        [_, _, first, second, third, fourth, ..] => {
             (12, u32::from_le_bytes([first, second, third, fourth]) as usize)
         }
         _ => return Err(invalid("it is cut short")),
