@@ -38,7 +38,8 @@ pub struct Dataset {
     shape: Vec<usize>,
     len: usize,
     labels: Option<Arc<[u32]>>,
-    fingerprint: OnceLock<Fingerprint>,
+    /// Clones share it, so that a sweep hashes its data once.
+    fingerprint: Arc<OnceLock<Fingerprint>>,
 }
 
 impl Dataset {
@@ -65,7 +66,7 @@ impl Dataset {
             return Err(Error::NotFinite { example: index / width });
         }
         let (shape, len) = (shape.to_vec(), count / width);
-        Ok(Self { values, shape, len, labels: None, fingerprint: OnceLock::new() })
+        Ok(Self { values, shape, len, labels: None, fingerprint: Arc::default() })
     }
 
     /// Gives each example a class.
@@ -73,7 +74,7 @@ impl Dataset {
         if labels.len() != self.len {
             return Err(Error::Labels { labels: labels.len(), examples: self.len });
         }
-        Ok(Self { labels: Some(labels.into()), fingerprint: OnceLock::new(), ..self })
+        Ok(Self { labels: Some(labels.into()), fingerprint: Arc::default(), ..self })
     }
 
     /// The number of examples.

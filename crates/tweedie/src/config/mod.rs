@@ -18,8 +18,8 @@ pub use tweedie_denoiser_trait::Training;
 pub use self::metrics::*;
 pub use self::sections::*;
 pub use self::source::shipped;
-pub(crate) use self::sweep::Planned;
 pub use self::sweep::Variant;
+pub(crate) use self::sweep::{Planned, in_short};
 use crate::{Registry, Result, params};
 
 /// Everything that decides a run.

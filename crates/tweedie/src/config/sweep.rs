@@ -39,22 +39,6 @@ pub(crate) struct Planned {
     pub folder: String,
 }
 
-impl Planned {
-    /// With each key cut to its last word, where that says enough.
-    pub fn swept_in_short(&self) -> Vec<(String, Value)> {
-        fn last(key: &str) -> &str {
-            key.rsplit('.').next().unwrap_or(key)
-        }
-        let shorten = |(key, value): &(String, Value)| {
-            let word = last(key);
-            let vague = ["name", "kind", "path", "params"].contains(&word)
-                || self.swept.iter().any(|(other, _)| other != key && last(other) == word);
-            (if vague { key } else { word }.into(), value.clone())
-        };
-        self.swept.iter().map(shorten).collect()
-    }
-}
-
 impl Config {
     /// Whether its runs each get a folder under `runs/`.
     pub(crate) fn is_sweep(&self) -> bool {
@@ -63,27 +47,25 @@ impl Config {
 
     /// Every variant at every point of its grid, checked. The last key changes fastest.
     pub(crate) fn runs(&self, registry: &Registry) -> Result<Vec<Planned>> {
+        let resolve = |config: &Self| {
+            config.sampling.plan(&config.schedule.build()?)?;
+            config.resolve(registry)
+        };
+        if !self.is_sweep() {
+            let config = resolve(self)?;
+            let name = config.experiment.run_name.clone().unwrap_or_default();
+            let (variant, swept, folder) = Default::default();
+            return Ok(vec![Planned { config, name, variant, swept, folder }]);
+        }
         let (mut runs, mut folders) = (Vec::new(), HashSet::new());
         for (variant, base) in self.named_variants()? {
             for swept in base.grid_points(MOST_RUNS - runs.len())? {
-                let (config, variant) = (base.clone(), variant.clone());
-                let (name, folder) = Default::default();
-                let mut run = Planned { config, name, variant, swept, folder };
-                run.name = Entry::name_of(&run.variant, &run.swept_in_short());
-                let resolve = |config: Self| {
-                    config.sampling.plan(&config.schedule.build()?)?;
-                    config.resolve(registry)
-                };
-                if self.is_sweep() {
-                    let config = base.at(&run.swept).and_then(resolve);
-                    run.config = config.map_err(|error| in_variant(&run.name, error))?;
-                    run.config.experiment.run_name = Some(run.name.clone());
-                    run.folder = unused(&file_name(&run.name), &mut folders);
-                } else {
-                    run.config = resolve(run.config)?;
-                    run.name = run.config.experiment.run_name.clone().unwrap_or_default();
-                }
-                runs.push(run);
+                let name = Entry::name_of(&variant, &in_short(&swept));
+                let config = base.at(&swept).and_then(|config| resolve(&config));
+                let mut config = config.map_err(|error| in_variant(&name, error))?;
+                config.experiment.run_name = Some(name.clone());
+                let folder = unused(&file_name(&name), &mut folders);
+                runs.push(Planned { config, name, variant: variant.clone(), swept, folder });
             }
         }
         Ok(runs)
@@ -91,9 +73,6 @@ impl Config {
 
     /// Each variant's name and config, or the config alone under no name.
     fn named_variants(&self) -> Result<Vec<(String, Self)>> {
-        if !self.is_sweep() {
-            return Ok(vec![(String::new(), self.clone())]);
-        }
         let mut base = Self { variants: Vec::new(), remarks: Default::default(), ..self.clone() };
         // It is about the data, so the experiment shows it once.
         base.metrics.forward_process = None;
@@ -171,6 +150,20 @@ impl Config {
         }
         Ok(config)
     }
+}
+
+/// With each key cut to its last word, where that says enough.
+pub(crate) fn in_short(swept: &[(String, Value)]) -> Vec<(String, Value)> {
+    fn last(key: &str) -> &str {
+        key.rsplit('.').next().unwrap_or(key)
+    }
+    let shorten = |(key, value): &(String, Value)| {
+        let word = last(key);
+        let vague = ["name", "kind", "path", "params"].contains(&word)
+            || swept.iter().any(|(other, _)| other != key && last(other) == word);
+        (if vague { key } else { word }.into(), value.clone())
+    };
+    swept.iter().map(shorten).collect()
 }
 
 fn in_variant(name: &str, error: Error) -> Error {

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 use tweedie_data::AtPath;
 use tweedie_eval::{Entry, Findings, Report};
 
-use crate::config::Planned;
+use crate::config::{Planned, in_short};
 use crate::output::{config_text, create_folder, write};
 use crate::{Config, Result};
 
@@ -16,7 +16,7 @@ impl Planned {
         Entry {
             name: self.name.clone(),
             variant: variant.clone(),
-            swept: self.swept_in_short(),
+            swept: in_short(&self.swept),
             outcome,
         }
     }

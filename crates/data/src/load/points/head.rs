@@ -23,7 +23,7 @@ impl Head {
         let width = last.iter().filter(|cell| !cell.is_empty()).count();
         // NumPy writes a header as a comment.
         let mut above =
-            Vec::from_iter(rows.first_comment().filter(|names| names.len() == last.len()));
+            Vec::from_iter(rows.comment_above().filter(|names| names.len() == last.len()));
         let (mut suspect, mut first) = (None, None);
         rows.for_each(|row| {
             let cells = trimmed(&row.cells);

@@ -69,7 +69,7 @@ fn each_point(
     table: &Table,
     mut visit: impl FnMut(&Row) -> Result<(), String>,
 ) -> Result<(), String> {
-    rows.for_each(|mut row| {
+    rows.for_each(|row| {
         let (found, expected) = (row.cells.len(), table.roles.len());
         if row.line >= table.head.start {
             if row.cells.iter().skip(expected).any(|cell| !cell.is_empty()) || found < expected {
@@ -78,7 +78,6 @@ fn each_point(
                     row.line
                 ));
             }
-            row.cells.resize(expected, "");
             visit(&row)?;
         }
         Ok(true)
@@ -92,7 +91,7 @@ fn survey(rows: &Rows, table: &Table) -> Result<Survey, String> {
             let Role::Coordinate(place) = *role else { continue };
             let is_whole = !cell.contains(['.', ',', 'e', 'E']);
             survey.commas += usize::from(cell.contains(','));
-            survey.grouping_commas += usize::from(number::could_be_grouped(cell, ','));
+            survey.grouping_commas += usize::from(number::could_be_grouped(cell));
             if let (Some(point), Some(comma)) = (cell.rfind('.'), cell.rfind(',')) {
                 survey.decimal = Some(if point > comma { Decimal::Point } else { Decimal::Comma });
             }

@@ -37,14 +37,17 @@ pub fn parse(cell: &str, decimal: Decimal, is_sure: bool) -> Option<f64> {
     cell.replace(grouping, "").replace(mark, ".").replace('−', "-").parse().ok()
 }
 
-/// Whether `cell` could be a whole number whose thousands are grouped by `mark`, as `1,234` could.
-pub fn could_be_grouped(cell: &str, mark: char) -> bool {
-    let is_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
-    cell.trim_start_matches(['-', '+']).split_once(mark).is_some_and(|(high, low)| {
-        (1..=3).contains(&high.len())
+/// Whether `cell` could be a whole number whose thousands are grouped by a comma, as `1,234` could.
+pub fn could_be_grouped(cell: &str) -> bool {
+    cell.trim_start_matches(['-', '+']).split_once(',').is_some_and(|(high, low)| {
+        high.len() <= 3
             && !high.starts_with('0')
             && low.len() == 3
             && is_digits(high)
             && is_digits(low)
     })
+}
+
+pub fn is_digits(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }

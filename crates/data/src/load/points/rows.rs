@@ -1,6 +1,6 @@
 //! Splits text into rows of cells, without its comments and empty rows.
 
-use super::number::{is_missing, is_numeric};
+use super::number::{is_digits, is_missing, is_numeric};
 use crate::load::Decimal;
 
 pub struct Rows {
@@ -76,7 +76,7 @@ impl Rows {
         Ok((self.lines.last().copied().unwrap_or_default(), cells))
     }
 
-    pub fn first_comment(&self) -> Option<Vec<String>> {
+    pub fn comment_above(&self) -> Option<Vec<String>> {
         self.cells_of(self.comment.as_ref()?).ok()
     }
 
@@ -150,7 +150,6 @@ fn separator(text: &str, decimal: Option<Decimal>) -> u8 {
 
 /// Whether lines such as `1,5` are one number each. They are two, unless something says otherwise.
 fn is_one_column(text: &str, decimal: Option<Decimal>) -> bool {
-    let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
     let mut lines = text.lines().map(str::trim).peekable();
     let mut heading = None;
     while let Some(line) = lines.next_if(|line| !is_numeric(line)) {
