@@ -11,8 +11,10 @@
 //! # Ok::<(), tweedie_denoiser_trait::Error>(())
 //! ```
 
+mod blend;
 mod examples;
 mod gaussian;
+mod held_out;
 mod hnsw;
 mod k_means;
 mod mixture;
@@ -23,8 +25,10 @@ mod smoothed;
 mod spectrum;
 mod wiener;
 
+pub use blend::{Blend, BlendParams, Mix, Weights};
 pub use examples::{kernel_device, posterior, table_of};
 pub use gaussian::Gaussian;
+pub use held_out::HeldOut;
 pub use mixture::{Component, Components, Covariance, Mixture, MixtureParams};
 pub use nearest::Nearest;
 pub use optimal::{Index, Optimal, OptimalParams};
@@ -34,7 +38,7 @@ use tweedie_denoiser_trait::params::NoParams;
 use tweedie_denoiser_trait::{Context, Registry};
 pub use wiener::Wiener;
 
-/// Adds `optimal`, `scfdm`, `nearest_dataset`, `wiener` and `gaussian_mixture`.
+/// Adds `optimal`, `scfdm`, `nearest_dataset`, `wiener`, `gaussian_mixture` and `blend`.
 pub fn register(registry: &mut Registry) {
     let about = "the exact posterior mean of the training set";
     registry.add("optimal", about, |params: OptimalParams, context: &Context| {
@@ -54,4 +58,7 @@ pub fn register(registry: &mut Registry) {
     registry.add("gaussian_mixture", about, |params: MixtureParams, context: &Context| {
         Mixture::new(&params, context)
     });
+    let about = "a sum of other models, with weights for each level that are given or fitted";
+    let build = |params: BlendParams, context: &Context| Blend::new(&params, context);
+    registry.add("blend", about, build).settled_by(BlendParams::settled);
 }

@@ -119,32 +119,6 @@ impl Table {
         Ok(means)
     }
 
-    /// For each query, the `count` rows `y` with `shrink·y` nearest to it, nearest first.
-    pub fn nearest(
-        &self,
-        queries: ArrayView2<f32>,
-        shrink: f64,
-        count: NonZeroUsize,
-    ) -> Result<Vec<Vec<u32>>, Error> {
-        // With no sharpness, no row is dropped for its low weight.
-        let softmax = Softmax { sharpness: 0.0, shrink, top: Some(count) };
-        self.check(queries, softmax)?;
-        let mut nearest = Vec::with_capacity(queries.nrows());
-        for queries in queries.axis_chunks_iter(Axis(0), self.even_block(queries.nrows())) {
-            let (queries, _, verdicts) = self.judge(queries, softmax);
-            nearest.par_extend(queries.par_iter().zip(verdicts).map(|(query, verdict)| {
-                let rows = match verdict {
-                    Verdict::Sparse(rows) => rows,
-                    _ => (0..self.rows() as u32).collect(),
-                };
-                let mut best = sparse::best(query, &rows);
-                best.sort_unstable_by(sparse::better_first);
-                best.into_iter().map(|(row, _)| row).collect()
-            }));
-        }
-        Ok(nearest)
-    }
-
     fn mean_of_block(
         &self,
         queries: ArrayView2<f32>,
@@ -173,7 +147,7 @@ impl Table {
     }
 
     /// Scores one block of queries, ever more finely, until each can be finished.
-    fn judge(
+    pub(crate) fn judge(
         &self,
         block: ArrayView2<f32>,
         softmax: Softmax,
@@ -204,7 +178,7 @@ impl Table {
     }
 
     /// A block size that leaves no short block to pay for a whole pass.
-    fn even_block(&self, queries: usize) -> usize {
+    pub(crate) fn even_block(&self, queries: usize) -> usize {
         let blocks = queries.div_ceil(Scores::block(self));
         queries.div_ceil(blocks.max(1)).max(1)
     }

@@ -4,13 +4,17 @@ use crate::query::Query;
 use crate::table::{real, with_values};
 use crate::vector::{LINE, add_scaled, prefetch, sum_pairs};
 
+/// How far fetching runs ahead of scoring, to hide the wait for memory.
+const BYTES_AHEAD: usize = 2048;
+
 /// The best `query.top` of `rows` with their precise scores, in no order.
 pub fn best(query: &Query, rows: &[u32]) -> Vec<(u32, f64)> {
     let table = query.table;
     let mut scored = Vec::with_capacity(rows.len());
+    let ahead = (BYTES_AHEAD * table.rows() / table.values().raw().len()).clamp(2, 16);
     with_values!(table.values(), table.isa(), values => {
         for (index, &row) in rows.iter().enumerate() {
-            if let Some(&later) = rows.get(index + 2) {
+            if let Some(&later) = rows.get(index + ahead) {
                 fetch(table.row(values, later as usize));
             }
             let values = table.row(values, row as usize);

@@ -30,10 +30,18 @@ impl Summary {
     pub fn of(values: Values, width: usize, isa: Isa) -> Result<Self, Error> {
         match values {
             Values::Bytes(bytes) => Ok(Self::measure(bytes, width, isa)),
-            Values::Floats(floats) => match floats.par_iter().position_first(|&x| !in_range(x)) {
-                Some(index) => Err(Error::Value { what: "data", row: index / width }),
-                None => Ok(Self::measure(floats, width, isa)),
-            },
+            Values::Floats(floats) => {
+                // With no early end, a row is checked a vector at a time.
+                let faulty =
+                    |row: &[f32]| row.iter().fold(false, |faulty, &x| faulty | !in_range(x));
+                match floats.par_chunks(TILE * width).any(faulty) {
+                    true => Err(Error::Value {
+                        what: "data",
+                        row: floats.chunks(width).position(faulty).unwrap_or_default(),
+                    }),
+                    false => Ok(Self::measure(floats, width, isa)),
+                }
+            }
         }
     }
 

@@ -1,6 +1,6 @@
 //! The table, and distances to its single rows.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use fearless_simd::dispatch;
 
@@ -37,7 +37,7 @@ pub struct Table {
     pub(crate) summary: Summary,
     pub(crate) columns: Option<Columns>,
     /// Score buffers between calls, since fresh pages cost more than the scores in them.
-    pub(crate) spare_buffers: Mutex<Vec<Aligned>>,
+    pub(crate) spare_buffers: Arc<Mutex<Vec<Aligned>>>,
     pub(crate) offload: Offload,
 }
 
@@ -119,7 +119,7 @@ impl Table {
             coding,
             summary,
             columns,
-            spare_buffers: Mutex::default(),
+            spare_buffers: Arc::default(),
             offload: Offload::default(),
         })
     }
@@ -129,6 +129,12 @@ impl Table {
     /// There, a query's result may depend on the other queries, but only within the tolerance.
     pub fn on(self, device: Device) -> Result<Self, Error> {
         Ok(Self { offload: device.open()?, ..self })
+    }
+
+    /// Keeps its working memory with that of `other`, so that many tables need no more than one.
+    #[must_use]
+    pub fn sharing_memory_with(self, other: &Self) -> Self {
+        Self { spare_buffers: other.spare_buffers.clone(), ..self }
     }
 
     /// Uses `isa` in place of [`Isa::detect`].

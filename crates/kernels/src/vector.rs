@@ -125,21 +125,34 @@ pub fn sum_pairs<L: Copy, R: Copy, T: Copy + Default + AddAssign>(
     term: impl Fn(L, R) -> T,
 ) -> T {
     const SUMS: usize = 32;
-    let ((left, left_tail), (right, right_tail)) =
-        (left.as_chunks::<SUMS>(), right.as_chunks::<SUMS>());
-    let mut total = T::default();
-    if !left.is_empty() {
+    const FEW: usize = 8;
+    let (mut total, mut done) = (T::default(), 0);
+    if left.len() >= FEW {
         let mut sums = [T::default(); SUMS];
-        for (left, right) in left.iter().zip(right) {
+        for (left, right) in left.as_chunks::<SUMS>().0.iter().zip(right.as_chunks::<SUMS>().0) {
             for lane in 0..SUMS {
                 sums[lane] += term(left[lane], right[lane]);
             }
+            done += SUMS;
         }
-        for sum in sums {
+        let mut few = [T::default(); FEW];
+        for part in sums.as_chunks::<FEW>().0 {
+            for lane in 0..FEW {
+                few[lane] += part[lane];
+            }
+        }
+        let rest = left[done..].as_chunks::<FEW>().0.iter().zip(right[done..].as_chunks::<FEW>().0);
+        for (left, right) in rest {
+            for lane in 0..FEW {
+                few[lane] += term(left[lane], right[lane]);
+            }
+            done += FEW;
+        }
+        for sum in few {
             total += sum;
         }
     }
-    for (&left, &right) in left_tail.iter().zip(right_tail) {
+    for (&left, &right) in left[done..].iter().zip(&right[done..]) {
         total += term(left, right);
     }
     total

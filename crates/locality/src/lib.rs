@@ -14,12 +14,14 @@
 //! ```
 
 mod els;
+mod local_wiener;
 mod ls;
 mod patch;
 mod pca;
 mod pspc;
 
 pub use els::{Boundary, Els};
+pub use local_wiener::{LocalWiener, LocalWienerParams};
 pub use ls::Ls;
 pub use patch::{PatchMethod, PatchParams, PatchSize, Patches};
 pub use pca::{Block, PcaLocality, PcaParams};
@@ -27,7 +29,7 @@ pub use pspc::PspcSquare;
 use tweedie_denoiser_trait::params::{Both, NoParams, Params};
 use tweedie_denoiser_trait::{Context, Registry};
 
-/// Adds `pca_locality`, `ls`, `els` and `pspc_square`.
+/// Adds `pca_locality`, `ls`, `els`, `pspc_square` and `local_wiener`.
 pub fn register(registry: &mut Registry) {
     let about = "each value weighs images on the values that the Wiener filter ties to it";
     let build = |params: PcaParams, context: &Context| PcaLocality::new(&params, context);
@@ -41,6 +43,11 @@ pub fn register(registry: &mut Registry) {
     add_patch_method(registry, about, |els: &Els| *els);
     let about = "each window is denoised whole, and a pixel averages those over it";
     add_patch_method(registry, about, |_: &NoParams| PspcSquare);
+
+    let about = "wiener, corrected in each window by a Gaussian of the nearest patches";
+    registry.add("local_wiener", about, |params: LocalWienerParams, context: &Context| {
+        LocalWiener::new(&params, context)
+    });
 }
 
 fn add_patch_method<P: Params + 'static, M: PatchMethod + 'static>(

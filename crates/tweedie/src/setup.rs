@@ -3,6 +3,7 @@
 use std::num::NonZeroUsize;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use ndarray::{Array2, ArrayView2, Axis};
 use rand::SeedableRng;
@@ -24,6 +25,8 @@ pub struct Setup<'a> {
     pub config: Config,
     pub schedule: Schedule,
     pub dataset: Dataset,
+    /// How long the dataset took to load.
+    pub load_time: Duration,
     pub cache: Cache,
     pub stock: &'a Stock<'a>,
 }
@@ -33,12 +36,14 @@ impl<'a> Setup<'a> {
         let config = config.resolve(stock.registry)?;
         let cache = Cache::new(config.paths.cache()).with_progress(stock.narrator.clone());
         let (spec, folder) = (&config.dataset, config.paths.datasets());
+        let loading = Instant::now();
         let load = || Ok(tweedie_data::load(spec, &folder, &cache)?);
         let dataset = stock.datasets.get_or_make(&(spec, folder.to_string_lossy()), load)?;
         config.remarks().for_each(|remark| cache.progress().note(&remark));
         Ok(Self {
             schedule: config.schedule.build()?,
             dataset: (*dataset).clone(),
+            load_time: loading.elapsed(),
             config,
             cache,
             stock,

@@ -3,10 +3,12 @@
 //! Any struct that derives `Serialize`, `Deserialize` and `JsonSchema` is [`Params`]. Its doc
 //! comments and defaults are what `tweedie list` shows.
 
+mod by_level;
 mod describe;
 mod number;
 mod schema;
 
+pub use by_level::ByLevel;
 pub use describe::{Param, describe};
 pub use number::{Fraction, NonNegative, Positive, count};
 use schemars::JsonSchema;

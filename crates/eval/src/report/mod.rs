@@ -14,8 +14,8 @@ pub use self::findings::{Curve, Findings, Preview, SensitivityMap};
 use crate::{Error, Estimate, Table};
 
 /// Times that would crowd a table. They stay in `metrics.json`.
-const MINOR: [&str; 3] =
-    ["main_sampling_time_per_step", "baseline_sampling_time_total", "metrics_time"];
+const MINOR: [&str; 4] =
+    ["main_sampling_time_per_step", "baseline_sampling_time_total", "load_time", "metrics_time"];
 
 /// One run.
 #[derive(Debug, Clone)]

@@ -4,13 +4,10 @@ use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 
 use ndarray::{Array2, s};
-use rand::SeedableRng;
-use rand::rngs::Xoshiro256PlusPlus;
-use rand::seq::SliceRandom;
-use tweedie_closed_form::{posterior, table_of};
+use tweedie_closed_form::{HeldOut, posterior, table_of};
 use tweedie_denoiser_trait::data::Fingerprint;
 use tweedie_denoiser_trait::schedule::add_noise;
-use tweedie_denoiser_trait::{Context, Dataset, Denoiser, Error, Key, Level, Nested, Result};
+use tweedie_denoiser_trait::{Context, Denoiser, Error, Key, Level, Nested, Result};
 use tweedie_kernels::Windows;
 
 use super::{PatchMethod, check_size, image_shape};
@@ -133,22 +130,12 @@ struct Trial {
 impl Split {
     /// At most `queries` clean images, and about `pairs` of a clean one and a training one.
     fn new(queries: usize, pairs: usize, context: &Context) -> Result<Option<Self>> {
-        let dataset = context.dataset;
-        let mut training = Vec::from_iter(0..dataset.len());
-        training.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(SEED));
-        let all = |held: &Dataset| held.select(&Vec::from_iter(0..held.len().min(queries)));
-        let clean =
-            match (context.holdout)(NonZeroUsize::new(queries).unwrap_or(NonZeroUsize::MIN))? {
-                Some(held) => all(&held),
-                None if dataset.len() == 1 => None,
-                None => {
-                    let held = queries.min(dataset.len().div_ceil(5));
-                    dataset.select(&training.split_off(dataset.len() - held))
-                }
-            };
-        let Some(clean) = clean else { return Ok(None) };
+        let most = NonZeroUsize::new(queries).unwrap_or(NonZeroUsize::MIN);
+        let Some(HeldOut { clean, mut training }) = HeldOut::of(context, most, SEED)? else {
+            return Ok(None);
+        };
         training.truncate((pairs / clean.nrows()).max(1).next_multiple_of(FEWEST_IMAGES));
-        if training.len() == dataset.len() {
+        if training.len() == context.dataset.len() {
             training.clear();
         }
         Ok(Some(Self { clean, training }))

@@ -8,10 +8,11 @@ use std::num::NonZeroUsize;
 use ndarray::{Array2, ArrayView2};
 use serde::Serialize;
 use tweedie_closed_form::{check_memory, posterior, table_of};
+use tweedie_denoiser_trait::params::ByLevel;
 use tweedie_denoiser_trait::{Context, Dataset, Denoiser, Device, Error, Key, Level, Result};
 use tweedie_kernels::{Softmax, Table, Windows};
 
-use self::size::{KEY, Sizes};
+use self::size::KEY;
 pub use self::size::{PatchParams, PatchSize};
 
 /// About what a thread holds for each value of an image: a tile of 64 floats, and its tallies.
@@ -48,14 +49,14 @@ pub struct Patches<M> {
     method: M,
     images: Table,
     shape: [usize; 3],
-    sizes: Sizes,
+    sizes: ByLevel<NonZeroUsize>,
 }
 
 impl<M: PatchMethod> Patches<M> {
     /// With one size at every level, on the CPU.
     pub fn of_size(method: M, dataset: &Dataset, size: usize) -> Result<Self> {
         let shape = image_shape::<M>(dataset)?;
-        let sizes = Sizes::always(check_size(&method, shape, size)?);
+        let sizes = ByLevel::always(check_size(&method, shape, size)?);
         Ok(Self { method, images: table_of(dataset, Device::Cpu)?, shape, sizes })
     }
 
@@ -69,7 +70,7 @@ impl<M: PatchMethod> Patches<M> {
 
 impl<M: PatchMethod> Denoiser for Patches<M> {
     fn denoise(&self, x: ArrayView2<f32>, level: Level, _: &[Key]) -> Result<Array2<f32>> {
-        let windows = Windows { shape: self.shape, size: self.sizes.at(level) };
+        let windows = Windows { shape: self.shape, size: *self.sizes.at(level) };
         self.method.mean(&self.images, x, posterior(level, 1.0), windows).map_err(Error::model)
     }
 }

@@ -6,8 +6,8 @@ use std::num::NonZeroUsize;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tweedie_denoiser_trait::schedule::Schedule;
-use tweedie_denoiser_trait::{Context, Error, Level, Nested, Result};
+use tweedie_denoiser_trait::params::ByLevel;
+use tweedie_denoiser_trait::{Context, Error, Nested, Result};
 
 use super::{PatchMethod, check_size, fit};
 
@@ -68,11 +68,10 @@ impl PatchParams {
         method: &impl PatchMethod,
         shape: [usize; 3],
         context: &Context,
-    ) -> Result<Sizes> {
+    ) -> Result<ByLevel<NonZeroUsize>> {
         let check = |(timestep, size)| Ok((timestep, check_size(method, shape, size)?));
-        let table =
-            self.table(method, context)?.into_iter().map(check).collect::<Result<Vec<_>>>()?;
-        Sizes::by_timestep(&table, context.schedule)
+        let table = self.table(method, context)?.into_iter().map(check).collect::<Result<_>>()?;
+        ByLevel::nearest(table, context.schedule, KEY)
     }
 
     fn table(
@@ -93,33 +92,5 @@ impl PatchParams {
             Some(_) => Err(Error::setting("model.params.fit_to", "it needs `patch_size: auto`")),
             None => Ok(()),
         }
-    }
-}
-
-/// A size for every level, including those between a schedule's.
-pub struct Sizes {
-    first: NonZeroUsize,
-    /// Each size, and the sigma from which it holds.
-    later: Vec<(f64, NonZeroUsize)>,
-}
-
-impl Sizes {
-    pub fn always(size: NonZeroUsize) -> Self {
-        Self { first: size, later: Vec::new() }
-    }
-
-    fn by_timestep(table: &[(usize, NonZeroUsize)], schedule: &Schedule) -> Result<Self> {
-        let level = |timestep| schedule.level(timestep).map_err(|error| Error::setting(KEY, error));
-        let &(_, first) = table.first().ok_or_else(|| Error::setting(KEY, "the table is empty"))?;
-        table.iter().try_for_each(|&(timestep, _)| level(timestep).map(drop))?;
-        let later = table.array_windows().map(|&[(before, _), (timestep, size)]| {
-            Ok((level((before + timestep).div_ceil(2))?.sigma(), size))
-        });
-        Ok(Self { first, later: later.collect::<Result<_>>()? })
-    }
-
-    pub fn at(&self, level: Level) -> NonZeroUsize {
-        let reached = self.later.iter().rfind(|&&(sigma, _)| sigma <= level.sigma());
-        reached.map_or(self.first, |&(_, size)| size)
     }
 }

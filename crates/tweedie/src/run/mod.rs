@@ -34,7 +34,8 @@ const DIAGNOSED_ROWS: usize = 8;
 pub fn run(setup: &Setup, folder: &Path, tapes: Option<&Tapes>) -> Result<(Array2<f32>, Findings)> {
     let start = Start::new(setup)?;
     held_out::check(setup)?;
-    let (centres, yardsticks) = (points::Centres::of(setup)?, Yardstick::all(setup, start.count)?);
+    let (centres, mut preparing) = (points::Centres::of(setup)?, Duration::ZERO);
+    let yardsticks = timed(&mut preparing, || Yardstick::all(setup, start.count))?;
     let baseline = setup.baseline()?;
     let mut findings =
         Findings { preview: Preview::new(setup.dataset.shape()), ..Findings::default() };
@@ -59,7 +60,11 @@ pub fn run(setup: &Setup, folder: &Path, tapes: Option<&Tapes>) -> Result<(Array
     if let Value::Object(figures) = json!(centres.map(|centres| centres.gather(samples.view()))) {
         findings.metrics.extend(figures);
     }
-    findings.metrics.insert("metrics_time".into(), json!(measuring.elapsed().as_secs_f64()));
+    for (key, time) in
+        [("load_time", setup.load_time), ("metrics_time", preparing + measuring.elapsed())]
+    {
+        findings.metrics.insert(key.into(), json!(time.as_secs_f64()));
+    }
     recorder.finish(samples.view(), &findings.metrics)?;
     write_config(&settled, folder)?;
     write_json(&folder.join(FINDINGS), &findings)?;

@@ -1,0 +1,74 @@
+//! Fits `weights: auto`, to held-out examples or to another model.
+
+use std::collections::BTreeMap;
+
+use tweedie_denoiser_trait::schedule::{Plan, Sampler, Spacing, Step, add_noise};
+use tweedie_denoiser_trait::{Context, Error, Key, Result, sample};
+
+use super::least_squares::Errors;
+use super::{BlendParams, Mix, channels, predict};
+use crate::{HeldOut, check_memory};
+
+/// The fit ignores the run's seed, so that it never sees the noise that it is judged on.
+const SEED: u64 = 2718;
+const MOST_LEVELS: usize = 10;
+
+pub fn weights(params: &BlendParams, context: &Context) -> Result<BTreeMap<usize, Mix>> {
+    let (plan, count, terms) = (fitting_plan(context)?, params.fit_examples, params.terms.len());
+    let columns = (terms + channels(context.dataset) + 3) as f64;
+    let bytes = 8.0 * count.get() as f64 * columns * (context.dataset.width() as f64 + columns);
+    check_memory(bytes, &format!("a fit with {count} fit_examples"))?;
+
+    if let Some(teacher) = &params.fit_to {
+        let teacher = teacher.build("fit_to", context)?;
+        let keys = Key::for_samples(SEED, 0..count.get());
+        return fit(params, context, sample(&teacher, context.dataset, plan, keys)?);
+    }
+    let Some(HeldOut { clean, mut training }) = HeldOut::of(context, count, SEED)? else {
+        return Ok([(0, Mix { terms: vec![1.0 / terms as f64; terms], offsets: vec![] })].into());
+    };
+    training.sort_unstable();
+    let rest = (training.len() < context.dataset.len()).then(|| context.dataset.subset(&training));
+    let (rest, mut context) = (rest.flatten(), *context);
+    context.dataset = rest.as_ref().unwrap_or(context.dataset);
+    let keys = Key::for_samples(SEED, 0..clean.nrows());
+    let trials = plan.stops().iter().map(|&(timestep, level)| {
+        Ok(Step { timestep, level, x: add_noise(clean.view(), level, &keys)?, x0: clean.clone() })
+    });
+    fit(params, &context, trials)
+}
+
+/// For each trial, the mix of terms that takes its `x` nearest to its `x0`.
+fn fit(
+    params: &BlendParams,
+    context: &Context,
+    trials: impl Iterator<Item = Result<Step>>,
+) -> Result<BTreeMap<usize, Mix>> {
+    let terms = params.build_terms(context)?;
+    let levels = fitting_plan(context)?.stops().len();
+    let task = context.cache.progress().start("fitting the blend's weights", levels as u64);
+    let fit_one = |trial: Result<Step>| {
+        let Step { timestep, level, x, x0 } = trial?;
+        let keys = Key::for_samples(SEED, 0..x.nrows());
+        let answers = terms.iter().map(|term| predict(term, x.view(), level, &keys));
+        let answers = answers.collect::<Result<Vec<_>>>()?;
+        if !answers.iter().chain([&x0]).flatten().all(|value| value.is_finite()) {
+            return Err(Error::model(format!(
+                "a model gave NaN or infinity at timestep {timestep}"
+            )));
+        }
+        task.advance(1);
+        Ok((timestep, Errors::of(&answers, &x0, channels(context.dataset)).best_mix()))
+    };
+    trials.map(fit_one).collect()
+}
+
+/// DDIM over up to ten timesteps that span the schedule.
+fn fitting_plan(context: &Context) -> Result<Plan> {
+    let timesteps = context.schedule.levels().len();
+    let steps = timesteps.min(MOST_LEVELS);
+    // Whole strides would leave out the noisiest timesteps of other schedules.
+    let spacing =
+        if timesteps.is_multiple_of(steps) { Spacing::Leading } else { Spacing::Linspace };
+    Ok(Sampler::Ddim.plan(context.schedule, steps, spacing)?)
+}

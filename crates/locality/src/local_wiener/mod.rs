@@ -1,0 +1,98 @@
+mod basis;
+mod examples;
+mod windows;
+
+use std::num::NonZeroUsize;
+
+use ndarray::{Array2, ArrayView2, Axis};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tweedie_closed_form::{Wiener, check_memory};
+use tweedie_denoiser_trait::params::count;
+use tweedie_denoiser_trait::{Context, Denoiser, Device, Error, Key, Level, Result};
+use tweedie_kernels::Table;
+
+use self::basis::Basis;
+use self::examples::Examples;
+use self::windows::{Window, with_mirror_images};
+
+/// The settings of [`LocalWiener`].
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct LocalWienerParams {
+    /// The side of a window, cut down to the image's. A point is one window.
+    pub patch_size: NonZeroUsize,
+    /// How many of a window's principal axes to work in.
+    pub rank: NonZeroUsize,
+    /// How many nearest examples a window's Gaussian is fitted to.
+    pub num_neighbors: NonZeroUsize,
+    /// Whether to add each image's left-right mirror image to the examples.
+    pub mirror: bool,
+}
+
+impl Default for LocalWienerParams {
+    fn default() -> Self {
+        Self { patch_size: count(8), rank: count(48), num_neighbors: count(2048), mirror: false }
+    }
+}
+
+/// The Wiener filter, corrected in each window `Ω` by a Gaussian that is fitted to the training
+/// patches nearest to the input. With `τ` tapers that add up to one:
+///
+/// `D(x) = wiener(x) + Σ_Ω τ_Ω·(local(x[Ω]) - wiener_Ω(x[Ω]))`
+///
+/// `docs/best.md` derives `local`.
+pub struct LocalWiener {
+    wiener: Wiener,
+    /// Without those in which all the examples are alike.
+    windows: Vec<(Window, Examples)>,
+    neighbours: NonZeroUsize,
+}
+
+impl LocalWiener {
+    /// Finds each window's principal axes and places every example along them, or finds that cached.
+    pub fn new(params: &LocalWienerParams, context: &Context) -> Result<Self> {
+        let (dataset, cache) = (context.dataset, context.cache);
+        let tiling = Window::tiling(dataset.shape(), params.patch_size.get());
+        let rank = |window: &Window| window.values.len().min(params.rank.get()).min(dataset.len());
+        let bytes = 4 * tiling.iter().map(rank).sum::<usize>() + 4 * dataset.width();
+        let examples = dataset.len() * if params.mirror { 2 } else { 1 };
+        let what = format!("local_wiener with {} windows", tiling.len());
+        check_memory(bytes as f64 * examples as f64, &what)?;
+
+        let images = if params.mirror { with_mirror_images(dataset)? } else { dataset.clone() };
+        let wiener = Wiener::fit(&images, cache, Device::Cpu)?;
+        let task = cache.progress().start("projecting the windows", tiling.len() as u64);
+        let mut windows = Vec::<(Window, Examples)>::new();
+        for window in tiling {
+            let (basis, coordinates) = Basis::fit(&images, &window, params.rank, cache)?;
+            if !coordinates.is_empty() {
+                let mut table =
+                    Table::of_floats(coordinates, basis.variances.len()).map_err(Error::model)?;
+                if let Some((_, first)) = windows.first() {
+                    table = table.sharing_memory_with(&first.table);
+                }
+                windows.push((window, Examples { basis, table }));
+            }
+            task.advance(1);
+        }
+        Ok(Self { wiener, windows, neighbours: params.num_neighbors })
+    }
+}
+
+impl Denoiser for LocalWiener {
+    fn denoise(&self, x: ArrayView2<f32>, level: Level, keys: &[Key]) -> Result<Array2<f32>> {
+        let mut x0 = self.wiener.denoise(x, level, keys)?;
+        for (Window { values, shares }, examples) in &self.windows {
+            let patches = x.select(Axis(1), values);
+            let corrections = examples.corrections(patches.view(), level, self.neighbours);
+            let corrections = corrections.map_err(Error::model)?;
+            for (row, mut x0) in x0.rows_mut().into_iter().enumerate() {
+                for (place, (&value, share)) in values.iter().zip(shares).enumerate() {
+                    x0[value] += (share * corrections[(place, row)]) as f32;
+                }
+            }
+        }
+        Ok(x0)
+    }
+}
