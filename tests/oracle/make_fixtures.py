@@ -32,6 +32,8 @@ IMAGES: Models = [
     *(("els", {"patch_size": size}) for size in (1, 3, 7)),
     *(("els", {"patch_size": size, "boundary": "circular"}) for size in (3, 5)),
     *(("pspc_square", {"patch_size": size}) for size in (1, 2, 5)),
+    ("local_wiener", {"patch_size": 3, "rank": 6, "num_neighbors": 60}),
+    ("local_wiener", {"rank": 12, "num_neighbors": 100, "mirror": True}),
 ]
 GIVEN = [
     {"weight": 3, "mean": [1, -1], "covariance": [[2, 1], [1, 1]]},
@@ -42,12 +44,13 @@ MODELS: dict[str, Models] = {
     "grey": [*ANY_DATA, *IMAGES, ("gaussian_mixture", {"components": 1, "rank": 9})],
     "colour": [*ANY_DATA, *IMAGES, ("gaussian_mixture", {"components": 1})],
     "few": [("wiener", {}), ("pca_locality", {"softmax_block": None})],
-    "points": [*ANY_DATA, ("gaussian_mixture", {"components": GIVEN})],
+    "points": [*ANY_DATA, ("gaussian_mixture", {"components": GIVEN}), ("local_wiener", {"num_neighbors": 40})],
     "fashion": [
         *ANY_DATA,
         ("gaussian_mixture", {"components": "classes", "rank": 40}),
         ("pca_locality", {"softmax_block": 512, "mask_threshold": 0.005}),
         ("ls", {"patch_size": 15}),
+        ("local_wiener", {"patch_size": 14, "rank": 24, "num_neighbors": 256}),
     ],
 }
 

@@ -1,14 +1,17 @@
-use faer::{Mat, MatRef};
-use ndarray::{Array1, Array2, ArrayView2};
+use faer::MatRef;
+use ndarray::{Array1, Array2, ArrayView1, ArrayView2};
 use tweedie_denoiser_trait::data::{AtPath, Shared};
 use tweedie_denoiser_trait::{Cache, Dataset, Device, Error, Level, Result};
-use tweedie_kernels::Filter;
+use tweedie_kernels::{Filter, Scaling};
 
 use crate::kernel_device;
 use crate::spectrum::Spectrum;
 
 /// Raise it when a cached Gaussian would be read or fitted differently.
 const FORMAT_VERSION: u32 = 1;
+/// A log density is a difference between squared lengths over `v`. Up to this much more than the noise
+/// accounts for, `f32` leaves it within about a thousandth.
+const ROUGH_LENGTH: f64 = 32_768.0;
 
 /// A normal distribution, held as its principal axes. Off them it has no variance.
 pub struct Gaussian {
@@ -23,7 +26,7 @@ pub struct Gaussian {
 /// What a Gaussian makes of a noisy batch.
 pub(crate) struct Conditioned {
     /// `E[y | x]` for each row.
-    pub means: Array2<f64>,
+    pub means: Array2<f32>,
     /// `log p(x)` for each row, less a constant that depends on the level alone.
     pub log_densities: Array1<f64>,
 }
@@ -58,7 +61,8 @@ impl Gaussian {
 
     /// Denoises on `device`.
     pub(crate) fn on(self, device: Device) -> Result<Self> {
-        Ok(Self { filter: Filter::on(kernel_device(device)).map_err(Error::model)?, ..self })
+        let filter = Filter::new(self.axis_values(), self.width, kernel_device(device));
+        Ok(Self { filter: filter.map_err(Error::model)?, ..self })
     }
 
     /// Keeps at most the `rank` axes of most variance.
@@ -79,41 +83,35 @@ impl Gaussian {
 
     /// Unit vectors, as the columns of a `[width, rank]` matrix.
     pub fn axes(&self) -> MatRef<'_, f64> {
-        let axes = &self.values[self.width + self.stored..][..self.width * self.rank];
-        MatRef::from_column_major_slice(axes, self.width, self.rank)
+        MatRef::from_column_major_slice(self.axis_values(), self.width, self.rank)
     }
 
     /// Column `index` of [`Self::axes`], or nothing if there is none.
     pub fn axis(&self, index: usize) -> &[f64] {
-        let axes = self.values[self.width + self.stored..].chunks(self.width);
-        axes.take(self.rank).nth(index).unwrap_or_default()
+        self.axis_values().chunks(self.width).nth(index).unwrap_or_default()
+    }
+
+    fn axis_values(&self) -> &[f64] {
+        &self.values[self.width + self.stored..][..self.width * self.rank]
     }
 
     /// Sees each row of `x` as `a·y + √v·ε`, with `y` drawn from this Gaussian.
     pub(crate) fn condition(&self, x: ArrayView2<f32>, level: Level) -> Result<Conditioned> {
-        if x.ncols() != self.width {
-            let error = tweedie_kernels::Error::Width { expected: self.width, found: x.ncols() };
-            return Err(Error::model(error));
-        }
         let (a, v, mean) = (level.signal(), level.variance(), self.mean());
         let gains = Vec::from_iter(self.variances().iter().map(|s| a * s / (a * a * s + v)));
         let log_volume: f64 = self.variances().iter().map(|s| (a * a * s / v).ln_1p()).sum();
 
-        // A column to an example.
-        let offsets =
-            Mat::from_fn(self.width, x.nrows(), |n, i| f64::from(x[[i, n]]) - a * mean[n]);
-        let moves = self.filter.apply(self.axes(), &gains, &offsets).map_err(Error::model)?;
+        let centre = &Vec::from_iter(mean.iter().map(|mean| a * mean));
+        let rough_below = v * (ROUGH_LENGTH + self.width as f64);
+        let scaling = Scaling { axes: self.axis_values(), gains: &gains, centre, rough_below };
+        let (mut means, products) = self.filter.apply(&scaling, x).map_err(Error::model)?;
+        means.zip_mut_with(&ArrayView1::from(mean), |step, mean| {
+            *step = (mean + f64::from(*step)) as f32
+        });
 
-        // (a²·Σ + v·I)⁻¹ takes an offset to (offset - a·move) / v.
-        let log_density = |example| {
-            let pairs = offsets.col_as_slice(example).iter().zip(moves.col_as_slice(example));
-            -(pairs.map(|(offset, step)| offset * (offset - a * step)).sum::<f64>() / v
-                + log_volume)
-                / 2.0
-        };
-        Ok(Conditioned {
-            means: Array2::from_shape_fn(x.dim(), |(i, n)| mean[n] + moves[(n, i)]),
-            log_densities: (0..x.nrows()).map(log_density).collect(),
-        })
+        // (a²·Σ + v·I)⁻¹ takes an offset to (offset - a·step) / v.
+        let log_density =
+            |[length, overlap]: [f64; 2]| -((length - a * overlap) / v + log_volume) / 2.0;
+        Ok(Conditioned { means, log_densities: products.into_iter().map(log_density).collect() })
     }
 }

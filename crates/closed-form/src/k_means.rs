@@ -1,4 +1,5 @@
-//! Lloyd's algorithm, from a k-means++ start (Arthur and Vassilvitskii, 2007).
+//! Lloyd's algorithm, from a k-means++ start (Arthur and Vassilvitskii, 2007). It passes over the
+//! examples that cannot have changed cluster (Hamerly, 2010).
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
@@ -11,10 +12,12 @@ use tweedie_denoiser_trait::data::Progress;
 use tweedie_denoiser_trait::{Dataset, Device, Result};
 use tweedie_kernels::Table;
 
-use crate::spectrum::mean_of;
+use crate::spectrum::read;
 use crate::table_of;
 
 const MOST_ROUNDS: usize = 50;
+/// A distance in `f32` is right to within this share.
+const ROUNDING: f32 = 1e-5;
 
 /// A cluster for each example, below `count`. Some go unused if examples repeat.
 pub fn clusters(
@@ -24,30 +27,80 @@ pub fn clusters(
     progress: &dyn Progress,
 ) -> Result<Vec<u32>> {
     let examples = table_of(dataset, Device::Cpu)?;
-    let centre = |members: &[usize]| -> Vec<f32> {
-        mean_of(dataset, members.iter().copied()).into_iter().map(|mean| mean as f32).collect()
-    };
-    let mut centres =
-        Vec::from_iter(spread_out(&examples, count.get(), seed).chunks(1).map(centre));
-    let mut clusters = Vec::new();
+    let starts = dataset.select(&spread_out(&examples, count.get(), seed)).unwrap_or_default();
+    let mut centres = Vec::from_iter(starts.rows().into_iter().map(|centre| centre.to_vec()));
+    let mut sums = Sums(vec![(0.0, vec![0.0; dataset.width()]); centres.len()]);
+    let mut places = vec![Place::default(); examples.rows()];
+    let mut before = Vec::new();
     let task = progress.start("clustering", MOST_ROUNDS as u64);
     for _ in 0..MOST_ROUNDS {
-        let nearest = |row| {
-            let distances = centres.iter().map(|centre| examples.squared_distance_to(centre, row));
-            (0..)
-                .zip(distances)
-                .min_by(|left, right| left.1.total_cmp(&right.1))
-                .map_or(0, |best| best.0)
-        };
-        let nearest: Vec<_> = (0..examples.rows()).into_par_iter().map(nearest).collect();
-        if nearest == clusters {
+        let doubted = places.par_iter_mut().enumerate().filter(|(_, place)| place.lead <= 0.0);
+        doubted.for_each(|(row, place)| *place = Place::of(&examples, row, &centres));
+        let clusters = Vec::from_iter(places.iter().map(|place| place.cluster));
+        if clusters == before {
             break;
         }
-        clusters = nearest;
-        centres = members(&clusters).par_iter().map(|members| centre(members)).collect();
+        let moved = sums.update(dataset, &before, &clusters, &mut centres);
+        let furthest = moved.iter().copied().fold(0.0, f32::max);
+        places.iter_mut().for_each(|place| place.lead -= moved[place.cluster as usize] + furthest);
+        before = clusters;
         task.advance(1);
     }
-    Ok(clusters)
+    Ok(before)
+}
+
+#[derive(Clone, Copy, Default)]
+struct Place {
+    cluster: u32,
+    /// Every other centre is at least this much further away.
+    lead: f32,
+}
+
+impl Place {
+    fn of(examples: &Table, row: usize, centres: &[Vec<f32>]) -> Self {
+        let (mut cluster, mut nearest, mut second) = (0, f32::INFINITY, f32::INFINITY);
+        for (index, centre) in (0..).zip(centres) {
+            let distance = examples.squared_distance_to(centre, row);
+            second = second.min(distance.max(nearest));
+            if distance < nearest {
+                (cluster, nearest) = (index, distance);
+            }
+        }
+        Self { cluster, lead: second.sqrt() * (1.0 - ROUNDING) - nearest.sqrt() }
+    }
+}
+
+/// Each cluster's size, and the total of its examples.
+struct Sums(Vec<(f64, Vec<f64>)>);
+
+impl Sums {
+    /// Moves the examples that changed cluster, and then the `centres`. Returns how far each went.
+    fn update(
+        &mut self,
+        dataset: &Dataset,
+        before: &[u32],
+        after: &[u32],
+        centres: &mut [Vec<f32>],
+    ) -> Vec<f32> {
+        for (example, to) in
+            after.iter().enumerate().filter(|&(example, to)| before.get(example) != Some(to))
+        {
+            for (&cluster, sign) in
+                [(to, 1.0)].into_iter().chain(before.get(example).map(|from| (from, -1.0)))
+            {
+                let (size, totals) = &mut self.0[cluster as usize];
+                *size += sign;
+                read(dataset, example, totals, |total, value| *total += sign * value);
+            }
+        }
+        let shift = |((size, totals), centre): (&(f64, Vec<f64>), &mut Vec<f32>)| {
+            let values = centre.iter_mut().zip(totals).filter(|_| *size > 0.0);
+            let steps = values
+                .map(|(value, total)| std::mem::replace(value, (total / size) as f32) - *value);
+            steps.map(|step| step * step).sum::<f32>().sqrt()
+        };
+        self.0.iter().zip(centres).map(shift).collect()
+    }
 }
 
 /// Up to `count` rows, each drawn in proportion to its squared distance from those before it.

@@ -37,7 +37,7 @@ impl Spectrum {
         {
             return Self::of_covariance(mean, covariance);
         }
-        let (mean, mut covariance) = (mean_of(dataset, 0..count), touched_zeros(width * width));
+        let (mean, mut covariance) = (mean_of(dataset), touched_zeros(width * width));
         let block = BLOCK_VALUES.div_ceil(width);
         for start in (0..count).step_by(block) {
             let part = deviations(dataset, &mean, start, block.min(count - start));
@@ -59,7 +59,7 @@ impl Spectrum {
 
     /// With `Y` the deviations, `Yᵀ·Y` is small, and `Y` takes its axes to those of `Y·Yᵀ`.
     fn of_few_examples(dataset: &Dataset) -> Result<Self> {
-        let (mean, count) = (mean_of(dataset, 0..dataset.len()), dataset.len());
+        let (mean, count) = (mean_of(dataset), dataset.len());
         let all = || deviations(dataset, &mean, 0, count);
         let mut products = touched_zeros(count * count);
         add_square(&mut products, all().transpose());
@@ -103,7 +103,7 @@ pub fn check_memory(bytes: f64, what: &str) -> Result<()> {
 }
 
 /// Gives each of `targets` a value in model units, with none of the rounding of an `f32` pixel.
-fn read<T>(
+pub fn read<T>(
     dataset: &Dataset,
     example: usize,
     targets: impl IntoIterator<Item = T>,
@@ -119,9 +119,9 @@ fn read<T>(
     }
 }
 
-pub fn mean_of(dataset: &Dataset, examples: impl ExactSizeIterator<Item = usize>) -> Vec<f64> {
-    let (mut totals, count) = (vec![0.0; dataset.width()], examples.len() as f64);
-    examples
+fn mean_of(dataset: &Dataset) -> Vec<f64> {
+    let (mut totals, count) = (vec![0.0; dataset.width()], dataset.len() as f64);
+    (0..dataset.len())
         .for_each(|example| read(dataset, example, &mut totals, |total, value| *total += value));
     totals.into_iter().map(|total| total / count).collect()
 }

@@ -18,6 +18,6 @@ impl Wiener {
 
 impl Denoiser for Wiener {
     fn denoise(&self, x: ArrayView2<f32>, level: Level, _: &[Key]) -> Result<Array2<f32>> {
-        Ok(self.0.condition(x, level)?.means.mapv(|mean| mean as f32))
+        Ok(self.0.condition(x, level)?.means)
     }
 }

@@ -116,7 +116,8 @@ fn the_other_models_conform() -> Result<(), Violation> {
         Conformance::of_model(register, name, json!({})).check(declared)
     };
     check("nearest_dataset", &[WithinDataRange, IgnoresDataOrder, RestoresExamples, SameBits])?;
-    let of_gaussians = [IgnoresDataOrder, RestoresExamples, MeanAtZeroSignal, SymmetricPsdJacobian];
+    let of_gaussians =
+        [IgnoresDataOrder, RestoresExamples, MeanAtZeroSignal, SymmetricPsdJacobian, SameBits];
     check("wiener", &of_gaussians)?;
     check("gaussian_mixture", &of_gaussians)
 }

@@ -1,72 +1,200 @@
 //! Scales vectors along some directions, and drops the rest of them.
+//!
+//! Each vector has a lane to itself, and the axes are summed in a fixed order. So no bit of its result
+//! depends on the other vectors, or on the threads.
 
-use faer::diag::DiagRef;
-use faer::linalg::matmul::matmul;
-use faer::{Accum, Mat, MatRef, Par};
+use std::ops::Range;
+
+use faer::{Mat, MatRef};
+use fearless_simd::{SimdFloatElement, dispatch, prelude::*};
+use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis};
+use rayon::prelude::*;
 
 use crate::gpu::Dense;
-use crate::{Device, Error};
+use crate::vector::add_scaled;
+use crate::{Device, Error, Isa};
 
 /// The most values of axes that one task reads.
 const TASK_VALUES: usize = 1 << 19;
-const AXES_TOGETHER: usize = 32;
-const FEW_VECTORS: usize = 32;
+/// Axes whose sums stay in registers.
+const AXES_TOGETHER: usize = 12;
+/// Vectors that share each read of the axes. A whole number of the widest lanes.
+const VECTORS_TOGETHER: usize = 32;
+const MOST_LANES: usize = 16;
+/// Narrower vectors gain nothing from `f32`, and their roundings do not average out.
+const LEAST_ROUGH_WIDTH: usize = 64;
 
 /// Applies one set of axes, on a device that keeps them between calls.
 #[derive(Default)]
-pub struct Filter(Option<Box<dyn Dense>>);
+pub struct Filter {
+    dense: Option<Box<dyn Dense>>,
+    /// The axes in `f32`, or nothing.
+    rough: Vec<f32>,
+}
+
+/// A gain along each axis, about a centre.
+pub struct Scaling<'a> {
+    /// Unit vectors, one after another: those that the [`Filter`] was made for.
+    pub axes: &'a [f64],
+    /// One for each axis.
+    pub gains: &'a [f64],
+    /// What offsets are taken from.
+    pub centre: &'a [f64],
+    /// An offset may be worked on in `f32` if its squared length is below this.
+    pub rough_below: f64,
+}
+
+/// An offset's squared length, and its product with what it was scaled to.
+pub type Products = [f64; 2];
 
 impl Filter {
-    /// A filter that computes on `device`.
-    pub fn on(device: Device) -> Result<Self, Error> {
-        Ok(Self(device.open()?.dense))
+    /// A filter for `axes` of `width` values, that computes on `device`.
+    pub fn new(axes: &[f64], width: usize, device: Device) -> Result<Self, Error> {
+        let dense = device.open()?.dense;
+        let copied = if dense.is_none() && width >= LEAST_ROUGH_WIDTH { axes } else { &[] };
+        Ok(Self { dense, rough: copied.par_iter().map(|&value| value as f32).collect() })
     }
 
-    /// `axes·diag(gains)·axesᵀ·vectors`. Every call must have the same `axes`, or their first few.
-    ///
-    /// # Shapes
-    /// `axes` is `[width, rank]`, `gains` is `[rank]`, and `vectors` and the result are `[width, count]`.
+    /// `axes·diag(gains)·axesᵀ·(x - centre)`, for each row of `x`.
     pub fn apply(
         &self,
-        axes: MatRef<f64>,
-        gains: &[f64],
-        vectors: &Mat<f64>,
-    ) -> Result<Mat<f64>, Error> {
-        for (expected, found) in [(axes.nrows(), vectors.nrows()), (axes.ncols(), gains.len())] {
+        scaling: &Scaling,
+        x: ArrayView2<f32>,
+    ) -> Result<(Array2<f32>, Vec<Products>), Error> {
+        let (Scaling { axes, gains, centre, .. }, width) = (scaling, scaling.centre.len());
+        for (expected, found) in [(width, x.ncols()), (width * gains.len(), axes.len())] {
             if expected != found {
                 return Err(Error::Width { expected, found });
             }
         }
-        match &self.0 {
-            Some(dense) if !gains.is_empty() && vectors.ncols() > 0 => {
-                dense.filter(axes, gains, vectors)
-            }
-            _ => Ok(filter(axes, gains, vectors)),
+        let (mut moves, mut products) = (Array2::zeros(x.dim()), vec![[0.0; 2]; x.nrows()]);
+        if let Some(dense) = self.dense.as_ref().filter(|_| !gains.is_empty() && !x.is_empty()) {
+            let offsets = Mat::from_fn(width, x.nrows(), |n, i| f64::from(x[[i, n]]) - centre[n]);
+            let axes = MatRef::from_column_major_slice(axes, width, gains.len());
+            let found = dense.filter(axes, gains, &offsets)?;
+            record(x, centre, moves.view_mut(), &mut products, |i, n| found[(n, i)]);
+            return Ok((moves, products));
         }
+        let outputs = moves.axis_chunks_iter_mut(Axis(0), VECTORS_TOGETHER);
+        let blocks = Vec::from_iter(x.axis_chunks_iter(Axis(0), VECTORS_TOGETHER).zip(outputs));
+        let blocks = blocks.into_par_iter().zip(products.par_chunks_mut(VECTORS_TOGETHER));
+        let fewest = TASK_VALUES / 256 / (axes.len() + 64);
+        blocks
+            .with_min_len(fewest.max(1))
+            .for_each(|((x, moves), products)| self.apply_to_block(scaling, x, moves, products));
+        Ok((moves, products))
+    }
+
+    fn apply_to_block(
+        &self,
+        &Scaling { axes, gains, centre, rough_below }: &Scaling,
+        x: ArrayView2<f32>,
+        moves: ArrayViewMut2<f32>,
+        products: &mut [Products],
+    ) {
+        let lanes = x.nrows().next_multiple_of(MOST_LANES);
+        let (mut offsets, mut is_rough) =
+            (vec![0.0; centre.len() * lanes], [false; VECTORS_TOGETHER]);
+        for (lane, row) in x.rows().into_iter().enumerate() {
+            let mut length = 0.0;
+            for (n, (&x, centre)) in row.iter().zip(centre).enumerate() {
+                offsets[n * lanes + lane] = f64::from(x) - centre;
+                length += offsets[n * lanes + lane].powi(2);
+            }
+            is_rough[lane] = self.rough.len() == axes.len() && length < rough_below;
+        }
+        let (is_rough, all) = (&is_rough[..x.nrows()], 0..gains.len());
+        let (mut rough, mut fine) = (Vec::new(), Vec::new());
+        if is_rough.contains(&true) {
+            let [gains, offsets] =
+                [gains, &offsets].map(|all| Vec::from_iter(all.iter().map(|&value| value as f32)));
+            rough = Block { axes: &self.rough, gains: &gains, offsets: &offsets, lanes }
+                .sum(all.clone());
+        }
+        if is_rough.contains(&false) {
+            fine = Block { axes, gains, offsets: &offsets, lanes }.sum(all);
+        }
+        record(x, centre, moves, products, |i, n| match is_rough[i] {
+            true => rough[n * lanes + i].into(),
+            false => fine[n * lanes + i],
+        });
     }
 }
 
-fn filter(axes: MatRef<f64>, gains: &[f64], vectors: &Mat<f64>) -> Mat<f64> {
-    if vectors.ncols() > FEW_VECTORS {
-        return axes * (DiagRef::from_slice(gains) * (axes.transpose() * vectors));
+/// Stores what is `found` for each row and value, and its products while they have all their digits.
+fn record(
+    x: ArrayView2<f32>,
+    centre: &[f64],
+    mut moves: ArrayViewMut2<f32>,
+    products: &mut [Products],
+    found: impl Fn(usize, usize) -> f64,
+) {
+    for (i, (mut moves, products)) in moves.rows_mut().into_iter().zip(products).enumerate() {
+        let (mut length, mut overlap) = (0.0, 0.0);
+        for (n, ((target, &x), centre)) in moves.iter_mut().zip(x.row(i)).zip(centre).enumerate() {
+            let (offset, step) = (f64::from(x) - centre, found(i, n));
+            (*target, length, overlap) =
+                (step as f32, length + offset * offset, overlap + offset * step);
+        }
+        *products = [length, overlap];
     }
-    if axes.nrows() * axes.ncols() > TASK_VALUES && axes.ncols() > 1 {
-        let (first, second) = axes.split_at_col(axes.ncols() / 2);
-        let (first_gains, second_gains) = gains.split_at(first.ncols());
-        let (first, second) = rayon::join(
-            || filter(first, first_gains, vectors),
-            || filter(second, second_gains, vectors),
-        );
-        return first + second;
+}
+
+struct Block<'a, T> {
+    axes: &'a [T],
+    gains: &'a [T],
+    /// `[width][lanes]`, as results are.
+    offsets: &'a [T],
+    lanes: usize,
+}
+
+impl<T: SimdFloatElement + Send + Sync> Block<'_, T> {
+    /// The part of the result that lies along these `axes`.
+    fn sum(&self, axes: Range<usize>) -> Vec<T> {
+        let (width, groups) = (self.offsets.len() / self.lanes, axes.len().div_ceil(AXES_TOGETHER));
+        if axes.len() * width > TASK_VALUES && groups > 1 {
+            let middle = axes.start + groups / 2 * AXES_TOGETHER;
+            let (mut first, second) =
+                rayon::join(|| self.sum(axes.start..middle), || self.sum(middle..axes.end));
+            add_scaled(&mut first, T::from(true), &second);
+            return first;
+        }
+        let mut moves = vec![T::default(); self.offsets.len()];
+        dispatch!(Isa::chosen_level(), simd => {
+            for first in axes.clone().step_by(AXES_TOGETHER) {
+                self.add_group(simd, first..axes.end.min(first + AXES_TOGETHER), &mut moves);
+            }
+        });
+        moves
     }
-    // With few vectors memory is the limit, so a few axes serve both products from the cache.
-    let mut moves = Mat::zeros(vectors.nrows(), vectors.ncols());
-    for (index, gains) in gains.chunks(AXES_TOGETHER).enumerate() {
-        let axes = axes.subcols(index * AXES_TOGETHER, gains.len());
-        let mut along = Mat::zeros(vectors.ncols(), gains.len());
-        matmul(&mut along, Accum::Replace, vectors.transpose(), axes, 1.0, Par::Seq);
-        let along = along * DiagRef::from_slice(gains);
-        matmul(&mut moves, Accum::Add, axes, along.transpose(), 1.0, Par::Seq);
+
+    #[inline(always)]
+    fn add_group<S: Simd>(&self, simd: S, group: Range<usize>, moves: &mut [T]) {
+        let (width, len) = (self.offsets.len() / self.lanes, T::Native::<S>::LEN);
+        // A short group repeats its last axis, with no gain.
+        let axes: [_; AXES_TOGETHER] = std::array::from_fn(|axis| {
+            &self.axes[(group.start + axis).min(group.end - 1) * width..][..width]
+        });
+        for lane in (0..self.lanes).step_by(len) {
+            let mut along = [T::Native::<S>::splat(simd, T::default()); AXES_TOGETHER];
+            for n in 0..width {
+                let offsets =
+                    T::Native::<S>::from_slice(simd, &self.offsets[n * self.lanes + lane..][..len]);
+                for axis in 0..AXES_TOGETHER {
+                    along[axis] = offsets.mul_add(axes[axis][n], along[axis]);
+                }
+            }
+            for (axis, along) in along.iter_mut().enumerate() {
+                *along *= self.gains[group.clone()].get(axis).copied().unwrap_or_default();
+            }
+            for n in 0..width {
+                let target = &mut moves[n * self.lanes + lane..][..len];
+                let mut sum = T::Native::<S>::from_slice(simd, target);
+                for axis in 0..AXES_TOGETHER {
+                    sum = along[axis].mul_add(axes[axis][n], sum);
+                }
+                sum.store_slice(target);
+            }
+        }
     }
-    moves
 }

@@ -42,7 +42,7 @@ mod symmetric;
 mod table;
 mod vector;
 
-pub use axes::Filter;
+pub use axes::{Filter, Products, Scaling};
 pub use eigen::{add_lower, decompose};
 pub use gpu::Device;
 #[cfg(feature = "cuda")]

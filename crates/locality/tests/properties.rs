@@ -88,6 +88,17 @@ fn pca_locality_conforms() -> Result<(), Violation> {
     })
 }
 
+#[test]
+fn local_wiener_conforms() -> Result<(), Violation> {
+    kit("local_wiener", json!({})).check(&[
+        IgnoresDataOrder,
+        RestoresExamples,
+        MeanAtZeroSignal,
+    ])?;
+    let windows = json!({"patch_size": 3, "rank": 4, "num_neighbors": 12, "mirror": true});
+    kit("local_wiener", windows).on_images().check(&[])
+}
+
 proptest! {
     #![proptest_config(ProptestConfig::with_cases(64))]
 
@@ -100,19 +111,32 @@ proptest! {
     }
 
     #[test]
+    fn local_wiener_with_mirror_images_commutes_with_mirroring(case in cases(200, false)) {
+        prop_assume!(case.dataset().len() > 50);
+        let mirrored = |x: Array2<f32>| {
+            let mut lines = x.to_shape((x.len() / case.shape[2], case.shape[2])).unwrap();
+            lines.invert_axis(ndarray::Axis(1));
+            lines.to_shape(x.dim()).unwrap().to_owned()
+        };
+        let model = case.build("local_wiener", &json!({"patch_size": 2, "num_neighbors": 30, "mirror": true}));
+        let denoise = |x: Array2<f32>| model.denoise(x.view(), case.level, &case.keys).unwrap();
+        assert!(close(&denoise(mirrored(case.noisy())), &mirrored(denoise(case.noisy()))));
+    }
+
+    #[test]
     fn one_square_patch_is_optimal(case in cases(200, true)) {
         let whole = case.denoise("pspc_square", &json!({"patch_size": case.shape[1]}));
         assert!(close(&whole, &case.denoise("optimal", &json!({}))));
     }
 
     #[test]
-    fn no_level_is_too_clean(case in cases(100, false), exponent in 4..150, name in prop::sample::select(vec!["ls", "els", "pspc_square"])) {
+    fn no_level_is_too_clean(case in cases(100, false), exponent in 4..150, name in prop::sample::select(vec!["ls", "els", "pspc_square", "local_wiener"])) {
         let case = Case { level: Level::from_sigma(0.1_f64.powi(exponent)).unwrap(), ..case };
         assert!(close(&case.denoise(name, &json!({"patch_size": 3})), &case.clean()));
     }
 
     #[test]
-    fn one_image_comes_back_with_default_params(case in cases(1, false), name in prop::sample::select(vec!["ls", "els", "pspc_square", "pca_locality"])) {
+    fn one_image_comes_back_with_default_params(case in cases(1, false), name in prop::sample::select(vec!["ls", "els", "pspc_square", "pca_locality", "local_wiener"])) {
         prop_assert_eq!(case.denoise(name, &json!({})), case.clean());
     }
 }

@@ -7,6 +7,7 @@ mod harness;
 mod local;
 mod networks;
 mod reports;
+mod wide;
 mod work;
 
 use anyhow::Result;
@@ -26,10 +27,15 @@ pub struct Options {
     /// How many times to run each side; the median counts
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
     repeats: u8,
+    /// Keeps only the rows of the wide table whose names contain this
+    #[arg(long, default_value = "")]
+    only: String,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Suite {
+    /// Everything that a user waits for, beside PyTorch, FAISS or Pillow
+    Wide,
     /// optimal and scfdm against PyTorch
     Sampling,
     /// The patch methods and pca_locality against PyTorch, which takes ten minutes a repeat
@@ -61,6 +67,7 @@ pub fn run(options: &Options) -> Result<()> {
     let harness = || Harness::new(None, repeats);
     for suite in &options.suites {
         match suite {
+            Suite::Wide => wide::run(&options.datasets, &options.only, repeats)?,
             Suite::Sampling => closed_form::sampling(&harness()?, &options.datasets)?,
             Suite::Local => local::sampling(&harness()?, &options.datasets)?,
             Suite::Wiener => local::wiener(&harness()?, &options.datasets)?,

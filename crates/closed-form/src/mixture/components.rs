@@ -17,7 +17,7 @@ const KEY: &str = "model.params.components";
 /// The clusters that `auto` finds in data without labels.
 const DEFAULT_CLUSTERS: NonZeroUsize = NonZeroUsize::new(10).unwrap();
 /// Raise it when the same data would be clustered differently.
-const CLUSTERS_VERSION: u32 = 1;
+const CLUSTERS_VERSION: u32 = 2;
 /// What a typed matrix may be off by, as a share of its largest entry.
 const ROUNDING: f64 = 1e-6;
 

@@ -29,16 +29,21 @@ impl Mixture {
 impl Denoiser for Mixture {
     fn denoise(&self, x: ArrayView2<f32>, level: Level, _: &[Key]) -> Result<Array2<f32>> {
         let mut means = Array2::<f64>::zeros(x.dim());
-        let mut log_masses = Array1::from_elem(x.nrows(), f64::NEG_INFINITY);
+        // Each row's highest logit so far, and its total weight if that one weighs 1.
+        let mut tallies = Array1::from_elem(x.nrows(), (f64::MIN, 0.0));
         for (weight, gaussian) in &self.components {
-            let own = gaussian.condition(x, level)?;
+            let (own, log_weight) = (gaussian.condition(x, level)?, weight.ln());
             let rows = Zip::from(means.rows_mut()).and(own.means.rows());
-            rows.and(&mut log_masses).and(&own.log_densities).for_each(
-                |mut mean, own, log_mass, log_density| {
-                    let logit = weight.ln() + log_density;
-                    *log_mass = log_mass.max(logit) + (-(*log_mass - logit).abs()).exp().ln_1p();
-                    let share = (logit - *log_mass).exp();
-                    mean.zip_mut_with(&own, |mean, own| *mean += share * (own - *mean));
+            rows.and(&mut tallies).and(&own.log_densities).for_each(
+                |mut mean, own, (top, mass), log_density| {
+                    let logit = log_weight + log_density;
+                    let lesser = (-(*top - logit).abs()).exp();
+                    let (old, new) = if logit > *top { (lesser, 1.0) } else { (1.0, lesser) };
+                    (*top, *mass) = (top.max(logit), *mass * old + new);
+                    let share = new / *mass;
+                    mean.iter_mut()
+                        .zip(own)
+                        .for_each(|(mean, &own)| *mean += share * (f64::from(own) - *mean));
                 },
             );
         }

@@ -24,6 +24,9 @@ pub enum Kind {
 
 impl Element {
     pub const BYTE: Self = Self { kind: Kind::Unsigned, size: 1, big_endian: false };
+    /// This machine's `f32`.
+    pub const FLOAT: Self =
+        Self { kind: Kind::Float, size: 4, big_endian: cfg!(target_endian = "big") };
 
     pub fn decode(self, bytes: &[u8]) -> f64 {
         let append = |bits: u64, &byte: &u8| bits << 8 | u64::from(byte);
@@ -100,9 +103,8 @@ impl Array {
     }
 
     pub fn of_points(values: &[f32], width: usize, path: &Path) -> Result<Self, Error> {
-        let bytes: Vec<u8> = values.iter().flat_map(|value| value.to_le_bytes()).collect();
-        let element = Element { kind: Kind::Float, size: 4, big_endian: false };
-        Self::packed(path, (Shared::new(bytes), 0), element, &[values.len() / width, width])
+        let bytes = Shared::new(bytemuck::cast_slice(values).to_vec());
+        Self::packed(path, (bytes, 0), Element::FLOAT, &[values.len() / width, width])
     }
 
     pub fn shape(&self) -> Vec<usize> {
@@ -111,6 +113,16 @@ impl Array {
 
     pub fn len(&self) -> usize {
         self.axes.first().map_or(0, |axis| axis.len)
+    }
+
+    /// The bytes of the example at `start`, if its numbers lie in order and without gaps.
+    pub fn run_at(&self, start: usize) -> Option<&[u8]> {
+        let grow =
+            |size, axis: &Axis| (axis.len == 1 || axis.stride == size).then(|| size * axis.len);
+        Some(
+            &self.bytes[start..]
+                [..self.axes[1..].iter().rev().try_fold(self.element.size, grow)?],
+        )
     }
 
     /// Visits every number, last axis fastest.

@@ -129,6 +129,12 @@ fn could_be_unscaled_images(array: &Array) -> bool {
     is_images && !(0..array.len()).any(has_negative)
 }
 
+/// With no early end, so that it takes a vector of floats at a time.
+fn are_in_range(floats: &[u8]) -> bool {
+    let floats = floats.as_chunks().0.iter().map(|&bytes| f32::from_ne_bytes(bytes));
+    floats.fold(true, |all, value| all & (value.abs() <= MOST_MAGNITUDE))
+}
+
 impl Reader for Arrays {
     fn len(&self) -> usize {
         self.chosen.len()
@@ -151,6 +157,14 @@ impl Reader for Arrays {
         let is_byte = (element.kind, element.size) == (Kind::Unsigned, 1);
         let pixels =
             (is_byte || whole_images) && self.value_range.is_none_or(|range| range == [0.0, 255.0]);
+
+        let is_plain = |run: &&[u8]| match pixels {
+            true => is_byte,
+            false => element == Element::FLOAT && self.value_range.is_none() && are_in_range(run),
+        };
+        if let Some(run) = array.run_at(start).filter(is_plain) {
+            return Ok(Example { shape, pixels, bytes: run.to_vec() });
+        }
 
         let mut bytes = Vec::with_capacity(shape.iter().product());
         let (mut refused, white) = (None, if element.kind == Kind::Boolean { 255.0 } else { 1.0 });

@@ -90,10 +90,11 @@ fn survey(rows: &Rows, table: &Table) -> Result<Survey, String> {
         for (cell, role) in row.cells.iter().zip(&table.roles) {
             let Role::Coordinate(place) = *role else { continue };
             let is_whole = !cell.contains(['.', ',', 'e', 'E']);
-            survey.commas += usize::from(cell.contains(','));
-            survey.grouping_commas += usize::from(number::could_be_grouped(cell));
-            if let (Some(point), Some(comma)) = (cell.rfind('.'), cell.rfind(',')) {
-                survey.decimal = Some(if point > comma { Decimal::Point } else { Decimal::Comma });
+            if let Some(comma) = cell.bytes().rposition(|byte| byte == b',') {
+                survey.commas += 1;
+                survey.grouping_commas += usize::from(number::could_be_grouped(cell));
+                let later = |point| if point > comma { Decimal::Point } else { Decimal::Comma };
+                survey.decimal = cell.rfind('.').map(later).or(survey.decimal);
             }
             survey.has_fractions |= !is_whole;
             if place == 0 {

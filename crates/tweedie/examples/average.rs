@@ -1,4 +1,4 @@
-//! The whole command line, with one more model: `cargo run --release --example blend -- run model.name=blend`
+//! The whole command line, with one more model: `cargo run --release --example average -- run model.name=average`
 
 use std::process::ExitCode;
 
@@ -22,9 +22,9 @@ impl Default for Params {
     }
 }
 
-struct Blend([Box<dyn Denoiser>; 2]);
+struct Average([Box<dyn Denoiser>; 2]);
 
-impl Denoiser for Blend {
+impl Denoiser for Average {
     fn denoise(&self, x: ArrayView2<f32>, level: Level, keys: &[Key]) -> Result<Array2<f32>> {
         Ok((self.0[0].denoise(x, level, keys)? + self.0[1].denoise(x, level, keys)?) / 2.0)
     }
@@ -32,8 +32,11 @@ impl Denoiser for Blend {
 
 fn main() -> ExitCode {
     let mut registry = tweedie::registry();
-    registry.add("blend", "the mean of two models", |params: Params, context: &Context| {
-        Ok(Blend([params.first.build("first", context)?, params.second.build("second", context)?]))
+    registry.add("average", "the mean of two models", |params: Params, context: &Context| {
+        Ok(Average([
+            params.first.build("first", context)?,
+            params.second.build("second", context)?,
+        ]))
     });
     tweedie::main(&registry)
 }
