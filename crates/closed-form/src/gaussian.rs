@@ -1,5 +1,5 @@
 use faer::MatRef;
-use ndarray::{Array1, Array2, ArrayView1, ArrayView2};
+use ndarray::{Array1, Array2, ArrayView2};
 use tweedie_denoiser_trait::data::{AtPath, Shared};
 use tweedie_denoiser_trait::{Cache, Dataset, Device, Error, Level, Result};
 use tweedie_kernels::{Filter, Scaling};
@@ -105,9 +105,11 @@ impl Gaussian {
         let rough_below = v * (ROUGH_LENGTH + self.width as f64);
         let scaling = Scaling { axes: self.axis_values(), gains: &gains, centre, rough_below };
         let (mut means, products) = self.filter.apply(&scaling, x).map_err(Error::model)?;
-        means.zip_mut_with(&ArrayView1::from(mean), |step, mean| {
-            *step = (mean + f64::from(*step)) as f32
-        });
+        for row in means.as_slice_mut().unwrap_or_default().chunks_mut(self.width) {
+            row.iter_mut()
+                .zip(mean)
+                .for_each(|(step, mean)| *step = (mean + f64::from(*step)) as f32);
+        }
 
         // (a²·Σ + v·I)⁻¹ takes an offset to (offset - a·step) / v.
         let log_density =

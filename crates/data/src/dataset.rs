@@ -56,7 +56,7 @@ impl Dataset {
     pub(crate) fn new(values: Values, shape: &[usize]) -> Result<Self, Error> {
         let (count, not_finite) = match &values {
             Values::Pixels(pixels) => (pixels.len(), None),
-            Values::Floats(floats) => (floats.len(), floats.iter().position(|x| !x.is_finite())),
+            Values::Floats(floats) => (floats.len(), first_not_finite(floats)),
         };
         let width = shape.iter().fold(1_usize, |width, &size| width.saturating_mul(size));
         if count == 0 || !count.is_multiple_of(width) {
@@ -168,4 +168,10 @@ impl Dataset {
             Values::Floats(floats) => bytemuck::cast_slice(floats),
         }
     }
+}
+
+fn first_not_finite(floats: &[f32]) -> Option<usize> {
+    // A pass with no early end takes a vector at a time.
+    let any = floats.iter().fold(false, |any, x| any | !x.is_finite());
+    any.then(|| floats.iter().position(|x| !x.is_finite()))?
 }

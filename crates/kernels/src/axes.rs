@@ -16,8 +16,8 @@ use crate::{Device, Error, Isa};
 
 /// The most values of axes that one task reads.
 const TASK_VALUES: usize = 1 << 19;
-/// Axes whose sums stay in registers.
-const AXES_TOGETHER: usize = 12;
+/// Their sums stay in registers, and they are few enough to share one set of the first-level cache.
+const AXES_TOGETHER: usize = 6;
 /// Vectors that share each read of the axes. A whole number of the widest lanes.
 const VECTORS_TOGETHER: usize = 32;
 const MOST_LANES: usize = 16;
@@ -162,39 +162,60 @@ impl<T: SimdFloatElement + Send + Sync> Block<'_, T> {
         let mut moves = vec![T::default(); self.offsets.len()];
         dispatch!(Isa::chosen_level(), simd => {
             for first in axes.clone().step_by(AXES_TOGETHER) {
-                self.add_group(simd, first..axes.end.min(first + AXES_TOGETHER), &mut moves);
+                let (group, len) = (first..axes.end.min(first + AXES_TOGETHER), len::<T, _>(simd));
+                for lane in (0..self.lanes).step_by(2 * len) {
+                    match lane + len < self.lanes {
+                        true => self.add_group::<_, 2>(simd, group.clone(), lane, &mut moves),
+                        false => self.add_group::<_, 1>(simd, group.clone(), lane, &mut moves),
+                    }
+                }
             }
         });
         moves
     }
 
+    /// For the lanes of `COUNT` registers from `lane`.
     #[inline(always)]
-    fn add_group<S: Simd>(&self, simd: S, group: Range<usize>, moves: &mut [T]) {
-        let (width, len) = (self.offsets.len() / self.lanes, T::Native::<S>::LEN);
+    fn add_group<S: Simd, const COUNT: usize>(
+        &self,
+        simd: S,
+        group: Range<usize>,
+        lane: usize,
+        moves: &mut [T],
+    ) {
+        let (width, len) = (self.offsets.len() / self.lanes, len::<T, S>(simd));
         // A short group repeats its last axis, with no gain.
         let axes: [_; AXES_TOGETHER] = std::array::from_fn(|axis| {
             &self.axes[(group.start + axis).min(group.end - 1) * width..][..width]
         });
-        for lane in (0..self.lanes).step_by(len) {
-            let mut along = [T::Native::<S>::splat(simd, T::default()); AXES_TOGETHER];
-            for n in 0..width {
-                let offsets =
-                    T::Native::<S>::from_slice(simd, &self.offsets[n * self.lanes + lane..][..len]);
+        let mut along = [[T::Native::<S>::splat(simd, T::default()); COUNT]; AXES_TOGETHER];
+        for (n, offsets) in (0..width).zip(self.offsets.chunks_exact(self.lanes)) {
+            for (part, offsets) in offsets[lane..lane + COUNT * len].chunks_exact(len).enumerate() {
+                let offsets = T::Native::<S>::from_slice(simd, offsets);
                 for axis in 0..AXES_TOGETHER {
-                    along[axis] = offsets.mul_add(axes[axis][n], along[axis]);
+                    along[axis][part] = offsets.mul_add(axes[axis][n], along[axis][part]);
                 }
             }
-            for (axis, along) in along.iter_mut().enumerate() {
-                *along *= self.gains[group.clone()].get(axis).copied().unwrap_or_default();
-            }
-            for n in 0..width {
-                let target = &mut moves[n * self.lanes + lane..][..len];
+        }
+        for (axis, along) in along.iter_mut().enumerate() {
+            let gain = self.gains[group.clone()].get(axis).copied().unwrap_or_default();
+            along.iter_mut().for_each(|along| *along *= gain);
+        }
+        for (n, moves) in (0..width).zip(moves.chunks_exact_mut(self.lanes)) {
+            let values = axes.map(|axis| axis[n]);
+            for (part, target) in moves[lane..lane + COUNT * len].chunks_exact_mut(len).enumerate()
+            {
                 let mut sum = T::Native::<S>::from_slice(simd, target);
                 for axis in 0..AXES_TOGETHER {
-                    sum = along[axis].mul_add(axes[axis][n], sum);
+                    sum = along[axis][part].mul_add(values[axis], sum);
                 }
                 sum.store_slice(target);
             }
         }
     }
+}
+
+/// The lanes in a register of `T`.
+fn len<T: SimdFloatElement, S: Simd>(_: S) -> usize {
+    T::Native::<S>::LEN
 }
