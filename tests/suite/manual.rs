@@ -88,7 +88,7 @@ fn every_command_succeeds() {
         {
             words.extend(["train.steps=2", "sampling.num_samples=4"].map(String::from));
         }
-        if line.contains("cifar10") || line.contains("vs_unet") {
+        if line.contains("cifar10") || line.contains("vs_unet") || line.contains("studies/best") {
             words.push("dataset.resolution=8".into());
         }
         let output = sandbox.command("").args(words).output().unwrap();

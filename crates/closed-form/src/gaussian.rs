@@ -10,7 +10,7 @@ use crate::spectrum::Spectrum;
 /// Raise it when a cached Gaussian would be read or fitted differently.
 const FORMAT_VERSION: u32 = 1;
 /// A log density is a difference between squared lengths over `v`. Up to this much more than the noise
-/// accounts for, `f32` leaves it within about a thousandth.
+/// accounts for, `f32` leaves it within about a thousandth, which is enough for values of about 1.
 const ROUGH_LENGTH: f64 = 32_768.0;
 
 /// A normal distribution, held as its principal axes. Off them it has no variance.
@@ -102,7 +102,9 @@ impl Gaussian {
         let log_volume: f64 = self.variances().iter().map(|s| (a * a * s / v).ln_1p()).sum();
 
         let centre = &Vec::from_iter(mean.iter().map(|mean| a * mean));
-        let rough_below = v * (ROUGH_LENGTH + self.width as f64);
+        let squares = self.variances().iter().copied().chain(mean.iter().map(|mean| mean * mean));
+        let size = (squares.sum::<f64>() / self.width as f64).sqrt();
+        let rough_below = v * (ROUGH_LENGTH + self.width as f64) / size.max(1.0);
         let scaling = Scaling { axes: self.axis_values(), gains: &gains, centre, rough_below };
         let (mut means, products) = self.filter.apply(&scaling, x).map_err(Error::model)?;
         for row in means.as_slice_mut().unwrap_or_default().chunks_mut(self.width) {

@@ -97,11 +97,22 @@ fn a_fit_does_not_reward_memory_of_its_own_examples() {
 }
 
 #[test]
+fn a_fit_does_not_magnify_the_difference_between_terms() {
+    let teacher = json!({"name": "blend", "params": {"weights": [17, -16]}});
+    let found = fitted(json!({"fit_to": teacher, "fit_examples": 64}));
+    for mix in found.as_object().unwrap().values() {
+        let sizes = mix["terms"].as_array().unwrap().iter().map(|one| one.as_f64().unwrap().abs());
+        assert!(sizes.sum::<f64>() <= 3.001, "{found}");
+    }
+}
+
+#[test]
 fn mistakes_are_named() {
     for (params, message) in [
         (json!({"terms": []}), "model.params.terms: a blend needs at least one"),
         (json!({"terms": ["wiener", "wienner"]}), "model.params.terms[1].name: unknown model"),
-        (json!({"weights": [1]}), "2 terms need as many weights, not 1"),
+        (json!({"fit_examples": 5000}), "model.params.fit_examples: at most 4096"),
+        (json!({"weights": 1}), "2 terms need as many weights, not 1"),
         (json!({"weights": {"terms": [1, 0], "offsets": [1]}}), "the data's channels are 2"),
         (json!({"weights": {"0": {"terms": [1, 0], "offset": [1, 1]}}}), "did you mean `offsets`"),
         (json!({"weights": {"1000": [1, 0]}}), "model.params.weights: "),

@@ -122,6 +122,30 @@ fn the_other_models_conform() -> Result<(), Violation> {
     check("gaussian_mixture", &of_gaussians)
 }
 
+/// Large values magnify any rounding in the components' weights.
+#[test]
+fn a_mixture_of_large_values_is_as_accurate_wide_as_narrow() {
+    // Two classes, each along its own line in the first two values. The other values are zero.
+    let denoise = |width: usize, timestep| {
+        let point = |(example, n): (usize, usize)| match n {
+            0 | 1 => (example as f32 - 100.0) * [[9.0, 7.0], [9.0, 7.1]][example % 2][n],
+            _ => 0.0,
+        };
+        let points = Array2::from_shape_fn((200, width), point);
+        let dataset = Dataset::from_floats(points.flatten().to_vec(), &[width]).unwrap();
+        let labelled = dataset.with_labels((0..200).map(|example| example % 2).collect()).unwrap();
+        let (level, keys) =
+            (Schedule::default().level(timestep).unwrap(), Key::for_samples(0, 0..200));
+        let x = add_noise(points.view(), level, &keys).unwrap();
+        let found =
+            build("gaussian_mixture", &json!({}), &labelled).denoise(x.view(), level, &keys);
+        found.unwrap().slice(ndarray::s![.., ..2]).to_owned()
+    };
+    for timestep in [450, 600] {
+        assert!((denoise(64, timestep) - denoise(2, timestep)).iter().all(|gap| gap.abs() < 2e-4));
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig::with_cases(96))]
 

@@ -99,6 +99,24 @@ fn local_wiener_conforms() -> Result<(), Violation> {
     kit("local_wiener", windows).on_images().check(&[])
 }
 
+#[test]
+fn local_wiener_refuses_what_it_cannot_do() {
+    let mut registry = Registry::default();
+    tweedie_locality::register(&mut registry);
+    let (folder, schedule) = (tempfile::tempdir().unwrap(), Schedule::default());
+    for (shape, params, message) in [
+        (&[1, 100, 100][..], json!({"patch_size": 2}), "patch_size: it makes 9801 windows"),
+        (&[4], json!({"num_neighbors": 4}), "num_neighbors: a Gaussian on 4 axes"),
+        (&[4], json!({"mirror": true}), "mirror: points have no mirror images"),
+    ] {
+        let dataset = Dataset::from_pixels(vec![0; 10_000], shape).unwrap();
+        let cache = Cache::new(folder.path());
+        let context = Context::new(&dataset, &schedule, &cache, &registry);
+        let error = registry.get("local_wiener").unwrap().build(&params, &context).err().unwrap();
+        assert!(error.to_string().contains(message), "{error}");
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig::with_cases(64))]
 

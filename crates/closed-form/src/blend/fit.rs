@@ -12,17 +12,26 @@ use crate::{HeldOut, check_memory};
 /// The fit ignores the run's seed, so that it never sees the noise that it is judged on.
 const SEED: u64 = 2718;
 const MOST_LEVELS: usize = 10;
+const MOST_EXAMPLES: usize = 4096;
 
 pub fn weights(params: &BlendParams, context: &Context) -> Result<BTreeMap<usize, Mix>> {
     let (plan, count, terms) = (fitting_plan(context)?, params.fit_examples, params.terms.len());
-    let columns = (terms + channels(context.dataset) + 3) as f64;
-    let bytes = 8.0 * count.get() as f64 * columns * (context.dataset.width() as f64 + columns);
-    check_memory(bytes, &format!("a fit with {count} fit_examples"))?;
-
+    let levels = plan.stops().len();
+    if count.get() > MOST_EXAMPLES {
+        return Err(Error::setting(
+            "model.params.fit_examples",
+            format!("at most {MOST_EXAMPLES}"),
+        ));
+    }
     if let Some(teacher) = &params.fit_to {
         let teacher = teacher.build("fit_to", context)?;
         let keys = Key::for_samples(SEED, 0..count.get());
-        return fit(params, context, sample(&teacher, context.dataset, plan, keys)?);
+        return fit(
+            params,
+            context,
+            [levels, keys.len()],
+            sample(&teacher, context.dataset, plan, keys)?,
+        );
     }
     let Some(HeldOut { clean, mut training }) = HeldOut::of(context, count, SEED)? else {
         return Ok([(0, Mix { terms: vec![1.0 / terms as f64; terms], offsets: vec![] })].into());
@@ -35,17 +44,20 @@ pub fn weights(params: &BlendParams, context: &Context) -> Result<BTreeMap<usize
     let trials = plan.stops().iter().map(|&(timestep, level)| {
         Ok(Step { timestep, level, x: add_noise(clean.view(), level, &keys)?, x0: clean.clone() })
     });
-    fit(params, &context, trials)
+    fit(params, &context, [levels, keys.len()], trials)
 }
 
 /// For each trial, the mix of terms that takes its `x` nearest to its `x0`.
 fn fit(
     params: &BlendParams,
     context: &Context,
+    [levels, rows]: [usize; 2],
     trials: impl Iterator<Item = Result<Step>>,
 ) -> Result<BTreeMap<usize, Mix>> {
+    let parts = (params.terms.len() + channels(context.dataset) + 3) as f64;
+    let bytes = 8.0 * rows as f64 * parts * (context.dataset.width() as f64 + parts);
+    check_memory(bytes, &format!("a fit with {rows} fit_examples"))?;
     let terms = params.build_terms(context)?;
-    let levels = fitting_plan(context)?.stops().len();
     let task = context.cache.progress().start("fitting the blend's weights", levels as u64);
     let fit_one = |trial: Result<Step>| {
         let Step { timestep, level, x, x0 } = trial?;

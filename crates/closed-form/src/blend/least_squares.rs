@@ -11,6 +11,9 @@ const LEAST_GAIN: f64 = 0.0025;
 /// And by this many standard errors. Fitting pure noise seldom does, since it takes a weight that is
 /// three of its own standard errors from zero.
 const LEAST_CERTAINTY: f64 = 1.5;
+/// The most that the weights' sizes may add up to. Larger ones magnify a small difference between terms,
+/// which need not be small at the levels nearby that share them.
+const MOST_WEIGHT: f64 = 3.0;
 /// Keeps equal terms solvable, as a share of the sum of all squares.
 const RIDGE: f64 = 1e-12;
 const DECIMALS: f64 = 1e4;
@@ -19,6 +22,7 @@ const DECIMALS: f64 = 1e4;
 pub struct Errors {
     /// For each example, the products between the things that a mix adds up.
     products: Vec<Mat<f64>>,
+    total: Mat<f64>,
     terms: usize,
     channels: usize,
 }
@@ -36,7 +40,10 @@ impl Errors {
             });
             parts.transpose() * &parts
         };
-        Self { products: (0..wanted.nrows()).map(products).collect(), terms, channels }
+        let (products, parts) =
+            (Vec::from_iter((0..wanted.nrows()).map(products)), terms + channels + 1);
+        let total = products.iter().fold(Mat::zeros(parts, parts), |total, one| total + one);
+        Self { products, total, terms, channels }
     }
 
     /// Starts from the best term alone. Then it frees, for as long as one clearly helps, another term's
@@ -85,21 +92,20 @@ impl Errors {
         let gains = &before - self.each(new);
         let spread = (gains.squared_norm_l2() - gains.sum().powi(2) / count).max(0.0);
         let noise = LEAST_CERTAINTY * (spread * count / (count - 1.0)).sqrt();
-        gains.sum() > noise && gains.sum() > LEAST_GAIN * before.sum() + self.ridge()
+        let is_tame = new.subrows(0, self.terms).norm_l1() <= MOST_WEIGHT;
+        is_tame && gains.sum() > noise && gains.sum() > LEAST_GAIN * before.sum() + self.ridge()
     }
 
     /// The best mix that differs from `start` only along `directions`.
     fn solve(&self, start: &Col<f64>, directions: &[Col<f64>]) -> Col<f64> {
         let (parts, count) = (start.nrows(), directions.len());
         let along = Mat::from_fn(parts, count, |part, direction| directions[direction][part]);
-        let total = self.products.iter().fold(Mat::zeros(parts, parts), |sum, one| sum + one);
-        let slopes = along.transpose() * total;
+        let slopes = along.transpose() * &self.total;
         let curvature = &slopes * &along + self.ridge() * Mat::<f64>::identity(count, count);
         start - &along * curvature.partial_piv_lu().solve(slopes * start)
     }
 
     fn ridge(&self) -> f64 {
-        let squares = self.products.iter().map(|one| one.diagonal().column_vector().sum());
-        RIDGE * squares.sum::<f64>()
+        RIDGE * self.total.diagonal().column_vector().sum()
     }
 }

@@ -52,7 +52,9 @@ impl TryFrom<Value> for Weights {
             Value::Object(rows) if !rows.contains_key("terms") => {
                 rows.iter().map(row).collect::<Result<_, _>>().map(Self::ByTimestep)
             }
-            Value::Object(_) | Value::Array(_) => mix(&value, "").map(Self::Fixed),
+            Value::Object(_) | Value::Array(_) | Value::Number(_) => {
+                mix(&value, "").map(Self::Fixed)
+            }
             _ => Err(format!("expected `auto`, a list of numbers, or a table, not {value}")),
         }
     }

@@ -9,12 +9,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tweedie_closed_form::{Wiener, check_memory};
 use tweedie_denoiser_trait::params::count;
-use tweedie_denoiser_trait::{Context, Denoiser, Device, Error, Key, Level, Result};
+use tweedie_denoiser_trait::{Context, Dataset, Denoiser, Device, Error, Key, Level, Result};
 use tweedie_kernels::Table;
 
 use self::basis::Basis;
 use self::examples::Examples;
 use self::windows::{Window, with_mirror_images};
+
+/// Each is a mapped file, and a process may map only so many.
+const MOST_WINDOWS: usize = 4096;
 
 /// The settings of [`LocalWiener`].
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -36,6 +39,30 @@ impl Default for LocalWienerParams {
     }
 }
 
+impl LocalWienerParams {
+    fn check(&self, tiling: &[Window], dataset: &Dataset) -> Result<()> {
+        let (windows, width) = (tiling.len(), tiling.first().map_or(0, |first| first.values.len()));
+        let examples = dataset.len() * if self.mirror { 2 } else { 1 };
+        let rank = self.rank.get().min(width).min(examples);
+        if windows > MOST_WINDOWS {
+            let cause = format!(
+                "it makes {windows} windows, and the most is {MOST_WINDOWS}: raise it, or lower dataset.resolution"
+            );
+            return Err(Error::setting("model.params.patch_size", cause));
+        }
+        if self.num_neighbors.get() <= rank {
+            let cause = format!(
+                "a Gaussian on {rank} axes needs more than {rank}: raise it, or lower rank"
+            );
+            return Err(Error::setting("model.params.num_neighbors", cause));
+        }
+        // Coordinates and axes, and the copies that they are found from.
+        let floats = (windows * rank) as f64 * (examples + 2 * width) as f64
+            + (examples * dataset.width()) as f64;
+        check_memory(4.0 * floats, &format!("local_wiener with {windows} windows"))
+    }
+}
+
 /// The Wiener filter, corrected in each window `Ω` by a Gaussian that is fitted to the training
 /// patches nearest to the input. With `τ` tapers that add up to one:
 ///
@@ -54,12 +81,7 @@ impl LocalWiener {
     pub fn new(params: &LocalWienerParams, context: &Context) -> Result<Self> {
         let (dataset, cache) = (context.dataset, context.cache);
         let tiling = Window::tiling(dataset.shape(), params.patch_size.get());
-        let rank = |window: &Window| window.values.len().min(params.rank.get()).min(dataset.len());
-        let bytes = 4 * tiling.iter().map(rank).sum::<usize>() + 4 * dataset.width();
-        let examples = dataset.len() * if params.mirror { 2 } else { 1 };
-        let what = format!("local_wiener with {} windows", tiling.len());
-        check_memory(bytes as f64 * examples as f64, &what)?;
-
+        params.check(&tiling, dataset)?;
         let images = if params.mirror { with_mirror_images(dataset)? } else { dataset.clone() };
         let wiener = Wiener::fit(&images, cache, Device::Cpu)?;
         let task = cache.progress().start("projecting the windows", tiling.len() as u64);
