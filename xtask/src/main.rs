@@ -108,7 +108,7 @@ fn check(backend: Backend, words: &[String]) -> Result<ExitCode> {
 fn test_backends() -> Result<ExitCode> {
     let environment = Backend::Cuda.environment()?;
     let test = "test --workspace --features=tweedie-tests/all-backends --no-fail-fast \
-                --lib --test=suite --test=local --test=softmax -- networks:: devices gpu::";
+                --lib --test=suite --test=local --test=moments --test=softmax -- networks:: devices gpu::";
     let lint = "clippy --package=tweedie-kernels --features=cuda,wgpu --all-targets -- -D warnings";
     for line in [test, lint] {
         let status =

@@ -12,6 +12,21 @@ fn scattered(rows: usize, columns: usize, seed: u16) -> Array2<f64> {
     Array2::from_shape_fn((rows, columns), value)
 }
 
+#[test]
+#[cfg(feature = "cuda")]
+fn a_filter_is_the_same_on_devices() {
+    let (axes, gains, centre) =
+        (scattered(20, 70, 0) / 8.0, scattered(1, 20, 1), scattered(1, 70, 2));
+    let [axes, gains, centre] = [&axes, &gains, &centre].map(|all| all.as_slice().unwrap());
+    let (scaling, x) = (Scaling { axes, gains, centre, rough_below: 0.0 }, scattered(40, 70, 3));
+    let [cpu, libtorch] = [Device::Cpu, Device::Libtorch].map(|device| {
+        Filter::new(axes, 70, device).unwrap().apply(&scaling, x.mapv(|x| x as f32).view()).unwrap()
+    });
+    assert!((cpu.0 - libtorch.0).iter().all(|gap| gap.abs() < 1e-6));
+    let mut pairs = cpu.1.as_flattened().iter().zip(libtorch.1.as_flattened());
+    assert!(pairs.all(|(ours, theirs)| (ours - theirs).abs() < 1e-9));
+}
+
 proptest! {
     #![proptest_config(ProptestConfig::with_cases(48))]
 
