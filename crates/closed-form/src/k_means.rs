@@ -129,3 +129,23 @@ pub fn members(labels: &[u32]) -> Vec<Vec<usize>> {
         .for_each(|(example, &label)| members.entry(label).or_default().push(example));
     members.into_values().collect()
 }
+
+#[test]
+fn no_example_is_left_in_a_cluster_whose_mean_is_not_its_nearest() -> Result<()> {
+    use tweedie_denoiser_trait::data::Quiet;
+    use tweedie_denoiser_trait::{Key, schedule};
+
+    let points = schedule::initial_noise(&Key::for_samples(0, 0..300), 3);
+    let dataset = Dataset::from_floats(points.flatten().to_vec(), &[3])?;
+    for seed in 0..5 {
+        let labels = clusters(&dataset, NonZeroUsize::MIN.saturating_add(5), seed, &Quiet)?;
+        let mean =
+            |rows: &Vec<_>| points.select(ndarray::Axis(0), rows).mean_axis(ndarray::Axis(0));
+        let means = Vec::from_iter(members(&labels).iter().filter_map(mean));
+        for (point, &label) in points.rows().into_iter().zip(&labels) {
+            let distance = |mean: &ndarray::Array1<f32>| (mean - &point).pow2().sum();
+            assert!(means.iter().all(|mean| distance(&means[label as usize]) <= distance(mean)));
+        }
+    }
+    Ok(())
+}

@@ -9,7 +9,7 @@ use super::least_squares::Errors;
 use super::{BlendParams, Mix, channels, predict};
 use crate::{HeldOut, check_memory};
 
-/// The fit ignores the run's seed, so that it never sees the noise that it is judged on.
+/// The fit has a seed of its own, so that runs are judged on noise that it has not seen.
 const SEED: u64 = 2718;
 const MOST_LEVELS: usize = 10;
 const MOST_EXAMPLES: usize = 4096;
