@@ -16,6 +16,9 @@ use crate::{Device, Error, Isa};
 
 /// The most values of axes that one task reads.
 const TASK_VALUES: usize = 1 << 19;
+/// The fewest that are worth another thread, when a block's own overhead counts as `BLOCK_OVERHEAD` of them.
+const LEAST_TASK_VALUES: usize = 2048;
+const BLOCK_OVERHEAD: usize = 64;
 /// Their sums stay in registers, and they are few enough to share one set of the first-level cache.
 const AXES_TOGETHER: usize = 6;
 /// Vectors that share each read of the axes. A whole number of the widest lanes.
@@ -78,7 +81,7 @@ impl Filter {
         let outputs = moves.axis_chunks_iter_mut(Axis(0), VECTORS_TOGETHER);
         let blocks = Vec::from_iter(x.axis_chunks_iter(Axis(0), VECTORS_TOGETHER).zip(outputs));
         let blocks = blocks.into_par_iter().zip(products.par_chunks_mut(VECTORS_TOGETHER));
-        let fewest = TASK_VALUES / 256 / (axes.len() + 64);
+        let fewest = LEAST_TASK_VALUES / (axes.len() + BLOCK_OVERHEAD);
         blocks
             .with_min_len(fewest.max(1))
             .for_each(|((x, moves), products)| self.apply_to_block(scaling, x, moves, products));

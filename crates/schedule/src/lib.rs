@@ -56,3 +56,10 @@ pub enum Error {
     #[error("the denoiser returned shape {found:?} for a batch of shape {expected:?}")]
     Shape { expected: (usize, usize), found: (usize, usize) },
 }
+
+impl Error {
+    /// Refuses a prediction whose shape is not that of its input.
+    pub fn check_shape(expected: (usize, usize), found: (usize, usize)) -> Result<(), Self> {
+        if found == expected { Ok(()) } else { Err(Self::Shape { expected, found }) }
+    }
+}

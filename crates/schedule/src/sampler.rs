@@ -143,9 +143,7 @@ impl Trajectory {
         self.keys.iter_mut().for_each(|key| *key = key.at_call(self.calls));
         self.calls += 1;
         let x0 = denoise(x.view(), level, &self.keys)?;
-        if x0.dim() != x.dim() {
-            return Err(Error::Shape { expected: x.dim(), found: x0.dim() }.into());
-        }
+        Error::check_shape(x.dim(), x0.dim())?;
         Ok(x0)
     }
 

@@ -182,13 +182,7 @@ impl Batched {
         let batches = x.axis_chunks_iter(Axis(0), self.rows).zip(keys.chunks(self.rows));
         for ((x, keys), mut x0) in batches.zip(x0.axis_chunks_iter_mut(Axis(0), self.rows)) {
             let batch = self.denoiser.denoise(x, level, keys)?;
-            if batch.dim() != x.dim() {
-                return Err(tweedie_schedule::Error::Shape {
-                    expected: x.dim(),
-                    found: batch.dim(),
-                }
-                .into());
-            }
+            tweedie_schedule::Error::check_shape(x.dim(), batch.dim())?;
             if !batch.iter().all(|value| value.is_finite()) {
                 let sigma = level.sigma();
                 return Err(Error::model(format!(

@@ -128,7 +128,6 @@ fn predict(
     keys: &[Key],
 ) -> Result<Array2<f32>> {
     let x0 = term.denoise(x, level, keys)?;
-    let (expected, found) = (x.dim(), x0.dim());
-    let mismatch = tweedie_denoiser_trait::schedule::Error::Shape { expected, found };
-    if found == expected { Ok(x0) } else { Err(mismatch.into()) }
+    tweedie_denoiser_trait::schedule::Error::check_shape(x.dim(), x0.dim())?;
+    Ok(x0)
 }
