@@ -19,17 +19,18 @@ dataset:
 model:
   name: optimal
 
+# With none of its levels' keys set, the schedule is that of the run's trained network, or else
+# {kind: linear, timesteps: 1000, beta_start: 1e-4, beta_end: 0.02}.
 schedule:
-  kind: linear
-  timesteps: 1000
-  beta_start: 1e-4
-  beta_end: 0.02
+  adapt: true
 
 sampling:
   num_samples: null # 8, or all the rows of initial_noise
   num_inference_steps: 10
   sampler: ddim
   spacing: leading
+  variance: small
+  clip: null # for pixels
 
 metrics:
   output:

@@ -17,5 +17,14 @@ variants:
   - model: { name: wiener }
   - model: { name: gaussian_mixture }
   - model: { name: pca_locality, params: { mask_threshold: 0.005 } }
-  - model: { name: ls, params: { patch_size: &sizes { 0: 3, 100: 5, 200: 7, 300: 11, 400: 15, 500: 27 } } }
+  - model:
+      name: ls
+      params:
+        patch_size: &sizes
+          - { from_sigma: 0, value: 3 }
+          - { from_sigma: 0.174, value: 5 }
+          - { from_sigma: 0.52, value: 7 }
+          - { from_sigma: 0.955, value: 11 }
+          - { from_sigma: 1.59, value: 15 }
+          - { from_sigma: 2.63, value: 27 }
   - model: { name: pspc_square, params: { patch_size: *sizes } }

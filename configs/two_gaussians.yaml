@@ -26,6 +26,7 @@ train:
 sampling:
   num_samples: 4000
   sampler: ddpm
+  variance: large
   num_inference_steps: 200
 
 metrics:

@@ -6,7 +6,7 @@ experiment:
 dataset:
   name: afhq
   resolution: 64
-  shuffle_seed: 0 # so that each block holds every class
+  shuffle_seed: 0
 
 model:
   name: pca_locality

@@ -16,7 +16,7 @@ metrics:
 variants:
   - name: best
   - name: no_network
-    model: { params: { weights: auto, fit_examples: 256 } }
+    model: { params: { weights: auto } }
   - model:
       name: pca_locality
       params: &tuned { mask_threshold: 0.05, softmax_block: 4096 } # by studies/tune_published
@@ -31,6 +31,7 @@ variants:
       params:
         weights: auto
         fit_to: *network
+        fit_examples: 32
         terms:
           - wiener
           - { name: local_wiener, params: { patch_size: 32, rank: 96 } }
@@ -41,9 +42,10 @@ variants:
       params:
         weights: auto
         fit_to: *network
+        fit_examples: 32
         terms: [wiener, { name: local_wiener, params: { patch_size: 32, rank: 96, mirror: true } }]
   - name: wiener_refitted
-    model: { params: { weights: auto, fit_to: *network, terms: [wiener] } }
+    model: { params: { weights: auto, fit_to: *network, fit_examples: 32, terms: [wiener] } }
   - name: pca_locality_refitted
-    model: { params: { weights: auto, fit_to: *network, terms: [wiener, { name: pca_locality, params: *tuned }] } }
+    model: { params: { weights: auto, fit_to: *network, fit_examples: 32, terms: [wiener, { name: pca_locality, params: *tuned }] } }
   - model: { name: local_wiener }

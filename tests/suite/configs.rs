@@ -29,8 +29,8 @@ fn every_shipped_config_is_valid() {
 fn overrides_are_read_as_yaml() {
     let overrides = [
         "schedule.beta_start=2e-4",
-        "sampling.sampler=DDPM",
-        "experiment.run_name=7",
+        "+sampling.sampler=DDPM",
+        "++experiment.run_name=7",
         "dataset.classes=[1, cat]",
     ];
     let config = load("defaults", &overrides);

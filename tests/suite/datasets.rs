@@ -204,3 +204,23 @@ fn export_writes_the_two_gaussians_as_floats_and_pixels_as_bytes() {
     let exported = open(&sandbox, json!({"path": sandbox.tweedie("export --output images.npy")}));
     assert_eq!((exported.len(), pixels(&exported)), (2000, pixels(&open(&sandbox, json!({})))));
 }
+
+#[test]
+fn classes_that_are_sorted_take_turns_and_other_data_keeps_its_order() {
+    let sandbox = Sandbox::new();
+    sandbox.write("train-images-idx3-ubyte", idx(&[120, 1, 1], &counting(120)));
+    let with_labels = |label: fn(u8) -> u8, mut settings: Value| {
+        let labels = Vec::from_iter((0..120).map(label));
+        sandbox.write("train-labels-idx1-ubyte", idx(&[120], &labels));
+        settings["path"] = json!(sandbox.path("train-images-idx3-ubyte"));
+        open(&sandbox, settings)
+    };
+    let (sorted, joined) = (|at| u8::from(at >= 90), |at: u8| u8::from(at % 60 >= 45));
+    for label in [sorted, joined] {
+        let all = with_labels(label, json!({}));
+        assert!(all.labels().unwrap().chunks(20).all(|block| block.iter().sum::<u32>() == 5));
+        assert_eq!(pixels(&with_labels(label, json!({"subset_size": 8}))), &pixels(&all)[..8]);
+        assert_eq!(pixels(&with_labels(label, json!({"order": "file"}))), counting(120));
+    }
+    assert_eq!(pixels(&with_labels(|at| at.wrapping_mul(at) % 7 % 3, json!({}))), counting(120));
+}

@@ -3,6 +3,7 @@
 use ndarray::{Array, Array4};
 use serde_json::{Value, json};
 use tweedie::Config;
+use tweedie::schedule::Schedule;
 
 use crate::support::{Sandbox, floats, largest_gap};
 
@@ -10,6 +11,15 @@ const SMALL: &str = "dataset.subset_size=100 dataset.resolution=10 sampling.num_
 
 fn params_of(run: &std::path::Path) -> Value {
     Config::load(run.join("config.yaml").to_str(), &[""; 0]).unwrap().model.params
+}
+
+/// The size that a run recorded for a `timestep` of `schedule`.
+fn size_at(run: &std::path::Path, schedule: &Schedule, timestep: usize) -> u64 {
+    let (table, sigma) = (params_of(run)["patch_size"].take(), schedule.levels()[timestep].sigma());
+    let mut rows = table.as_array().unwrap().iter();
+    rows.rfind(|row| row["from_sigma"].as_f64().unwrap() <= sigma).unwrap()["value"]
+        .as_u64()
+        .unwrap()
 }
 
 fn cached(sandbox: &Sandbox, kind: &str) -> usize {
@@ -32,8 +42,9 @@ fn fitted_sizes_grow_with_the_noise_and_repeat_the_run() {
     for name in ["ls", "els", "pspc_square"] {
         let run = sandbox.tweedie(&format!("run {SMALL} model.name={name}"));
         let table = params_of(&run)["patch_size"].take();
-        assert_eq!(table.as_object().unwrap().len(), 10, "{name}");
-        assert!(table["0"].as_u64() < table["600"].as_u64(), "{name}: {table}");
+        assert_eq!(table.as_array().unwrap().len(), 10, "{name}");
+        let [low, high] = [0, 600].map(|timestep| size_at(&run, &Schedule::default(), timestep));
+        assert!(low < high, "{name}: {table}");
         let again = sandbox.samples(&format!("run {}", run.join("config.yaml").display()));
         assert_eq!(again, floats(run.join("samples.npy")), "{name}");
         sandbox.tweedie(&format!("run {SMALL} model.name={name} experiment.seed=1"));
@@ -48,7 +59,7 @@ fn sizes_are_judged_on_held_out_images_or_by_a_teacher() {
     sandbox.write_npy("speckled.npy", &coins(200, 1, |pixel| pixel));
     let size = |words: &str| {
         let run = sandbox.tweedie(&format!("run model.name=ls {words}"));
-        params_of(&run)["patch_size"]["300"].as_u64().unwrap()
+        size_at(&run, &Schedule::default(), 300)
     };
     assert_eq!(size("dataset.path=speckled.npy"), 1, "independent pixels, and no copy to find");
     assert!(size("dataset.path=flat.npy") >= 5);
@@ -72,7 +83,8 @@ fn a_short_schedule_is_covered_and_an_unlike_test_split_is_passed_over() {
         }
     }
     let run = sandbox.tweedie("run model.name=ls dataset.path=images schedule.timesteps=19");
-    assert!(params_of(&run)["patch_size"]["17"].is_u64());
+    let last = params_of(&run)["patch_size"][9]["from_sigma"].as_f64().unwrap();
+    assert!(last > Schedule::linear(19, 1e-4, 0.02).unwrap().levels()[15].sigma());
 }
 
 #[test]
@@ -187,4 +199,36 @@ fn what_a_model_cannot_do_is_refused_with_the_reason() {
     ] {
         sandbox.refuses(&format!("run model.name={words}"), expected);
     }
+}
+
+#[test]
+fn a_recorded_table_keeps_its_noise_levels_under_another_schedule() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write_npy("x.npy", &Array::linspace(-1.0_f32, 1.0, 100).to_shape((1, 1, 10, 10)).unwrap());
+    let table = r#"model.params.patch_size={"0":1,"300":3,"600":9}"#;
+    let config = sandbox.tweedie(&format!("run {SMALL} model.name=ls {table}")).join("config.yaml");
+    // Timestep 653 of the cosine schedule has the noise of the linear schedule's 360.
+    let denoise = |words: &str| {
+        let rest = "schedule.kind=cosine --timestep 653 --input x.npy --output y.npy";
+        floats(sandbox.tweedie(&format!("denoise {} {words} {rest}", config.display())))
+    };
+    assert_eq!(denoise(""), denoise("model.params.patch_size=3"));
+    assert_eq!(denoise(table), denoise("model.params.patch_size=9"));
+}
+
+#[test]
+fn denoise_draws_fresh_perturbations_at_each_timestep() {
+    let sandbox = Sandbox::new();
+    sandbox.write_npy("x.npy", &Array::<f32, _>::zeros((2, 1, 10, 10)));
+    let change = |noise: &str| {
+        let model = "model.name=scfdm model.params.inner=wiener model.params.smoothing_std=1";
+        let line = format!(
+            "denoise {SMALL} {model} model.params.noise={noise} --input x.npy --output y.npy"
+        );
+        let [one, next] =
+            [300, 301].map(|t| floats(sandbox.tweedie(&format!("{line} --timestep {t}"))));
+        largest_gap(&one, &next)
+    };
+    assert!(change("fresh") > 0.2 && change("fixed") < 0.02);
 }

@@ -43,3 +43,17 @@ fn data_that_does_not_fit_is_streamed_to_the_same_result() {
     let unreadable = Sandbox::new().with("TWEEDIE_GPU_MEMORY", "lots");
     unreadable.refuses("run experiment.device=wgpu", &["TWEEDIE_GPU_MEMORY", "lots"]);
 }
+
+#[test]
+#[cfg(feature = "all-backends")]
+fn the_recorded_device_is_the_one_that_did_the_work() {
+    let small = "dataset.subset_size=50 dataset.resolution=8 sampling.num_inference_steps=2";
+    for (asked, model, used) in [
+        ("wgpu", "optimal", "cpu"),
+        ("wgpu", "ls model.params.patch_size=3", "wgpu"),
+        ("libtorch", "wiener", "libtorch"),
+    ] {
+        let line = format!("run {small} experiment.device={asked} model.name={model}");
+        assert_eq!(Sandbox::new().metrics(&line)["device"], used, "{model}");
+    }
+}

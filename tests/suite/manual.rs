@@ -50,7 +50,11 @@ fn with_stand_ins() -> Sandbox {
                 Vec::from_iter(bytes),
             );
         };
-        file("images-idx3", &[0x803, 20, 8, 8], noise(20 * 64).collect());
+        file(
+            "images-idx3",
+            &[0x803, 20, 8, 8],
+            noise(20 * 64).map(|pixel| if split == "train" { pixel } else { !pixel }).collect(),
+        );
         file("labels-idx1", &[0x801, 20], vec![0; 20]);
     }
     for batch in 1..=5 {
@@ -60,6 +64,8 @@ fn with_stand_ins() -> Sandbox {
             Vec::from_iter(image),
         );
     }
+    let unseen = [0].into_iter().chain(noise(3072).map(|pixel| !pixel));
+    sandbox.write("data/datasets/cifar-10-batches-bin/test_batch.bin", Vec::from_iter(unseen));
     image::RgbImage::new(5, 4).save(sandbox.write("my/images/a.png", "")).unwrap();
     sandbox.write_npy("x.npy", &Array::<f32, _>::zeros((2, 1, 28, 28)));
     let network = sandbox.tweedie(

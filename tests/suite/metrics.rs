@@ -9,7 +9,7 @@ use tweedie::nn_denoiser::Dinov2;
 use tweedie::schedule::Schedule;
 use tweedie::{Cache, Context, Dataset, Device};
 
-use crate::support::{Sandbox, fixture, floats, json, largest_gap};
+use crate::support::{Sandbox, fixture, floats, json, largest_gap, normals};
 
 fn rows(path: impl AsRef<std::path::Path>) -> Array2<f32> {
     let array = floats(path);
@@ -148,7 +148,7 @@ fn denoising_error_is_on_examples_that_the_model_has_not_seen() {
 #[test]
 fn sensitivity_is_a_row_of_wieners_matrix_and_ends_at_a_window() {
     let sandbox = Sandbox::new();
-    let data = "dataset.resolution=8 dataset.holdout_path=held.npy";
+    let data = "dataset.resolution=8 dataset.subset_offset=4 dataset.holdout_path=held.npy";
     sandbox.tweedie("export dataset.resolution=8 dataset.subset_size=4 --output held.npy");
     let map = |model: &str| {
         let measure = "metrics.sensitivity.pixel=[2,5] metrics.sensitivity.timesteps=300";
@@ -173,4 +173,28 @@ fn sensitivity_is_a_row_of_wieners_matrix_and_ends_at_a_window() {
             "{y}, {x}: {value}"
         );
     }
+}
+
+#[test]
+fn near_duplicates_do_not_hide_copies() {
+    let images = normals(0, 20, 16).mapv(|value| (128.0 + 30.0 * value) as u8);
+    let mut twins = images.clone();
+    twins.column_mut(0).map_inplace(|pixel| *pixel ^= 1);
+    let all = ndarray::concatenate![Axis(0), images, twins];
+    let dataset = Dataset::from_pixels(all.flatten().to_vec(), &[1, 4, 4]).unwrap();
+    let originals = Originals::new(&dataset, table_of(&dataset, Device::Cpu).unwrap());
+    // Off by one grey level everywhere, by five, and by sixty.
+    let samples = dataset.select(&[0, 1, 2]).unwrap() + array![[1.0], [5.0], [60.0]] / 127.5;
+    let nearest = originals.nearest(samples.view()).unwrap();
+    assert_eq!(Vec::from_iter(nearest.iter().map(|one| one.is_copy())), [true, true, false]);
+}
+
+#[test]
+fn in_few_dimensions_the_chance_of_passing_for_a_copy_is_given() {
+    let sandbox = Sandbox::new();
+    let metrics = sandbox.metrics("run gaussian_mixture/two_gaussians sampling.num_samples=2000");
+    let chance = number(&metrics["memorized_fraction_by_chance"]);
+    assert!((chance - 1.0 / 9.0).abs() < 1e-12);
+    assert!((number(&metrics["memorized_fraction"]) - chance).abs() < 0.03, "{metrics}");
+    assert!(sandbox.metrics("run defaults")["memorized_fraction_by_chance"].is_null());
 }

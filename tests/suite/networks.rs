@@ -1,8 +1,6 @@
 //! Loading, training and scoring networks. `cargo xtask test-backends` runs these on all three.
 
 use std::fs;
-use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
 use std::path::PathBuf;
 
 use ndarray::{ArrayD, Axis};
@@ -17,18 +15,18 @@ const BACKENDS: &[&str] =
 const TINY_UNET: &str = "model.name=unet model.params.widths=[8,8] model.params.groups=2 dataset.resolution=8 \
                          dataset.subset_size=10 train.batch_size=4";
 
-fn with_networks() -> Sandbox {
+pub fn with_networks() -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.bring("networks");
     sandbox
 }
 
 /// The words that choose a fixture network, found at `path`.
-fn unet(name: &str, path: &str) -> String {
+pub fn unet(name: &str, path: &str) -> String {
     format!("model.name=unet model.params.path={path} dataset.path=networks/{name}_data.npy")
 }
 
-fn denoise(sandbox: &Sandbox, words: &str, name: &str, timestep: usize) -> ArrayD<f32> {
+pub fn denoise(sandbox: &Sandbox, words: &str, name: &str, timestep: usize) -> ArrayD<f32> {
     floats(sandbox.tweedie(&format!(
         "denoise {words} --input networks/{name}_x.npy --timestep {timestep} --output x0.npy"
     )))
@@ -123,40 +121,6 @@ fn a_pickle_that_calls_a_function_is_not_run() {
 }
 
 #[test]
-fn a_model_id_is_downloaded_once() {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let sandbox =
-        with_networks().with("HF_ENDPOINT", &format!("http://{}", listener.local_addr().unwrap()));
-    let server = std::thread::spawn(move || {
-        for mut stream in listener.incoming().map(Result::unwrap) {
-            let head: Vec<_> = BufReader::new(&stream)
-                .lines()
-                .map_while(Result::ok)
-                .take_while(|line| !line.is_empty())
-                .collect();
-            let name = head[0]
-                .split(' ')
-                .nth(1)
-                .unwrap()
-                .replace("/some/model/resolve/main", "networks/pipeline");
-            let (status, body) = fs::read(fixture(name.trim_start_matches('/')))
-                .map_or((404, Vec::new()), |body| (200, body));
-            write!(stream, "HTTP/1.1 {status} -\r\nContent-Length: {}\r\n\r\n", body.len())
-                .unwrap();
-            stream.write_all(&body).unwrap();
-            if name.ends_with(".safetensors") {
-                return;
-            }
-        }
-    });
-    sandbox.refuses(&format!("run {}", unet("pipeline", "no/model")), &["no/model", "neither"]);
-    let expected = denoise(&sandbox, &unet("pipeline", "networks/pipeline"), "pipeline", 500);
-    assert_eq!(denoise(&sandbox, &unet("pipeline", "some/model"), "pipeline", 500), expected);
-    server.join().unwrap();
-    assert_eq!(denoise(&sandbox, &unet("pipeline", "some/model"), "pipeline", 500), expected);
-}
-
-#[test]
 fn a_baseline_is_scored_at_every_step() {
     let sandbox = with_networks();
     let baseline = "metrics.baseline_path=networks/bare sampling.num_inference_steps=4";
@@ -240,4 +204,13 @@ fn training_that_cannot_work_is_refused() {
     );
     sandbox.refuses("train model.name=mlp train.ema_decay=1", &["train.ema_decay"]);
     sandbox.refuses("train model.name=mlp train.learning_rate=1e30", &["train.learning_rate"]);
+    sandbox.refuses(
+        "train model.name=unet train.batch_size=300000",
+        &["train.batch_size", "GB of memory"],
+    );
+    let vast = "model.params.width=32000 model.params.layers=1 train.batch_size=100000000";
+    sandbox.refuses(
+        &format!("train model.name=mlp dataset.name=two_gaussians {vast}"),
+        &["train.batch_size", "GB"],
+    );
 }

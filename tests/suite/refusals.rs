@@ -73,6 +73,8 @@ fn wrong_input_arrays_are_named() {
         &format!("{denoise} 5 --input nan.npy optimal/two_gaussians"),
         &["nan.npy", "row 1"],
     );
+    sandbox.refuses("export --output o.png", &["o.png", ".npy"]);
+    sandbox.refuses("denoise --timestep 5 --input x.npy --output o.csv", &["o.csv", ".npy"]);
     sandbox.refuses("run sampling.initial_noise=x.npy", &["x.npy", "[2, 1, 27, 28]"]);
     sandbox.refuses("run dataset.path=nan.npy", &["nan.npy", "example 1"]);
     assert!(!sandbox.path("x0.npy").exists());

@@ -24,7 +24,7 @@ fn the_quickstart_writes_a_whole_run_in_an_empty_folder() {
     for key in ["fit_time", "main_sampling_time_total", "main_sampling_time_per_step"] {
         assert!(metrics[key].is_f64(), "{key}");
     }
-    assert_eq!(json(run.join("manifest.json"))["format_version"], 1);
+    assert_eq!(json(run.join("manifest.json"))["format_version"], 2);
     assert_eq!(floats(top.join("samples.npy")).shape(), [16, 1, 28, 28]);
 }
 

@@ -2,7 +2,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
-use ndarray::{ArrayD, ArrayRef, Dimension};
+use ndarray::{Array2, ArrayD, ArrayRef, Dimension};
 use npyz::{AutoSerialize, WriterBuilder};
 use serde_json::Value;
 
@@ -21,6 +21,11 @@ pub fn floats(path: impl AsRef<Path>) -> ArrayD<f32> {
 pub fn largest_gap<D: Dimension>(left: &ArrayRef<f32, D>, right: &ArrayRef<f32, D>) -> f32 {
     assert_eq!(left.shape(), right.shape());
     (left - right).iter().map(|gap| gap.abs()).max_by(f32::total_cmp).unwrap()
+}
+
+/// `rows` of `width` standard normal numbers.
+pub fn normals(seed: u64, rows: usize, width: usize) -> Array2<f32> {
+    tweedie::schedule::initial_noise(&tweedie::Key::for_samples(seed, 0..rows), width)
 }
 
 /// An empty folder to work in.
@@ -87,6 +92,10 @@ impl Sandbox {
             .current_dir(self.folder.path())
             // Without it, Mesa prints errors of its own.
             .env("XDG_RUNTIME_DIR", self.folder.path())
+            // The user's own token and models stay out of it.
+            .env("HF_HOME", self.path("huggingface"))
+            .env_remove("HF_TOKEN")
+            .env_remove("HF_HUB_CACHE")
             .envs(self.environment.clone());
         command
     }
@@ -104,6 +113,10 @@ impl Sandbox {
 
     pub fn samples(&self, line: &str) -> ArrayD<f32> {
         floats(self.tweedie(line).join("samples.npy"))
+    }
+
+    pub fn metrics(&self, line: &str) -> Value {
+        json(self.tweedie(line).join("metrics.json"))
     }
 
     /// Expects one line of error that holds all of `words`, and no run left behind.

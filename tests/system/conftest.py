@@ -26,3 +26,10 @@ def tweedie(tmp_path):
         return tmp_path / Path(done.stdout.splitlines()[-1])
 
     return run
+
+
+@pytest.fixture
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("TWEEDIE", os.path.abspath(os.environ["TWEEDIE"]))
+    monkeypatch.chdir(tmp_path)
+    os.mkdir("images")

@@ -77,3 +77,28 @@ def test_a_dataset_larger_than_the_memory_allowed_runs(tmp_path):
     )
     printed, message = child.communicate()
     assert child.returncode == 0 and "1.0000 +- 0.0000" in printed, message
+
+
+NO_LOCKS = "#include <errno.h>\nint flock(int file, int how) { errno = ENOSYS; return -1; }"
+# NFS gives an exclusive lock only on a file that is open for writing. This ends the program that forgets it.
+NFS = """#include <fcntl.h>
+#include <stdlib.h>
+int flock(int file, int how) { if ((fcntl(file, F_GETFL) & O_ACCMODE) == O_RDONLY) abort(); return 0; }"""
+
+
+@pytest.mark.parametrize("flock", [NO_LOCKS, NFS], ids=["lustre", "nfs"])
+def test_a_sweep_runs_on_a_cluster_file_system(tweedie, tmp_path, monkeypatch, flock):
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "flock.so"], input=flock.encode(), check=True
+    )
+    monkeypatch.setenv("LD_PRELOAD", str(tmp_path / "flock.so"))
+    folder = tweedie("grid.model.name=[optimal,wiener]")
+    assert (folder / "results.csv").read_text().count("finished") == 2
+    assert list(tmp_path.rglob(".partial*")) == []
+
+
+def test_training_past_a_memory_limit_is_refused(tmp_path):
+    words = ["model.name=unet", "train.steps=1", "train.batch_size=512"]
+    child = start(tmp_path, *words, limit=(resource.RLIMIT_DATA, 1_000_000_000))
+    message = child.communicate()[1]
+    assert child.returncode == 1 and "train.batch_size" in message, message

@@ -1,61 +1,28 @@
 """Files as NumPy, Pillow, pandas and PyArrow write them."""
 
 import gzip
-import io
 import json
 import os
 import pickle
 import shutil
 import struct
-import subprocess
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from exporting import CIFAR, PIXELS, RANDOM, load, png, refused, save_images
 from PIL import Image, ImageOps
 from pyarrow import parquet
 
-RANDOM = np.random.default_rng(0)
-PIXELS = RANDOM.integers(0, 256, (4, 3, 6, 8), dtype=np.uint8)
-CIFAR = RANDOM.integers(0, 256, (3, 3, 32, 32), dtype=np.uint8)
+pytestmark = pytest.mark.usefixtures("in_empty_folder")
+
 # Smooth, so that JPEG decoders differ only by their rounding.
 PHOTO = Image.fromarray(RANDOM.integers(0, 256, (3, 4, 3), dtype=np.uint8)).resize((48, 32), Image.BICUBIC)
 
 
-@pytest.fixture(autouse=True)
-def in_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.setenv("TWEEDIE", os.path.abspath(os.environ["TWEEDIE"]))
-    monkeypatch.chdir(tmp_path)
-    os.mkdir("images")
-
-
-def export(path, **settings):
-    words = [f"dataset.{key}={json.dumps(value)}" for key, value in {"path": path, **settings}.items()]
-    command = [os.environ["TWEEDIE"], "export", *words, "--output=out.npy"]
-    return subprocess.run(command, capture_output=True, text=True, check=False)
-
-
-def load(path, **settings):
-    done = export(path, **settings)
-    assert done.returncode == 0, done.stderr
-    return np.load("out.npy")
-
-
-def refused(path, *words, **settings):
-    done = export(path, **settings)
-    assert done.returncode == 1 and len(done.stderr.splitlines()) == 1, done.stderr
-    assert all(word in done.stderr for word in words), done.stderr
-
-
 def planes(image):
     return np.atleast_3d(np.asarray(image)).transpose(2, 0, 1).astype(int)
-
-
-def png(pixels):
-    file = io.BytesIO()
-    Image.fromarray(pixels.transpose(1, 2, 0)).save(file, "PNG")
-    return file.getvalue()
 
 
 KINDS = [("PNG", mode) for mode in ["1", "L", "LA", "P", "RGB", "RGBA"]]
@@ -148,12 +115,6 @@ def test_cifar_saved_again_by_python_3(protocol, form):
         with open("mine", "wb") as file:
             file.write(text)
         assert np.array_equal(load("mine", classes=[3, 9]), CIFAR[[0, 2]])
-
-
-def save_images(*names):
-    for index, name in enumerate(names):
-        os.makedirs(f"images/{name}", exist_ok=True)
-        Image.new("L", (1, 1), index).save(f"images/{name}/{index}.png")
 
 
 @pytest.mark.parametrize(

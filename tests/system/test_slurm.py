@@ -4,6 +4,7 @@ import csv
 import getpass
 import json
 import os
+import shutil
 import socket
 import subprocess
 import tempfile
@@ -92,7 +93,11 @@ def test_slurm_gives_the_local_result(tweedie, tmp_path, awkward, sweep, shards)
         "variants": [{"name": name, "experiment": {"seed": seed}} for seed, name in enumerate(awkward * sweep)],
     }
     (tmp_path / "sweep.yaml").write_text(json.dumps(config))
-    remote = tweedie("sweep.yaml", "--slurm", "--sbatch=--time=5", *shards)
+    # The program that submits is gone before its jobs start, as when a build replaces it.
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TWEEDIE", str(shutil.copy(os.environ["TWEEDIE"], tmp_path / "tweedie")))
+        remote = tweedie("sweep.yaml", "--slurm", "--sbatch=--time=5", *shards)
+    os.remove(tmp_path / "tweedie")
     wait_for("the jobs", lambda: printed("squeue", "--noheader") == "")
 
     logs = {path.name: path.read_text() for path in (remote / "slurm").glob("*.log")}

@@ -14,7 +14,6 @@
 mod blend;
 mod examples;
 mod gaussian;
-mod held_out;
 mod hnsw;
 mod k_means;
 mod mixture;
@@ -28,12 +27,10 @@ mod wiener;
 pub use blend::{Blend, BlendParams, Mix, Weights};
 pub use examples::{kernel_device, posterior, table_of};
 pub use gaussian::Gaussian;
-pub use held_out::HeldOut;
 pub use mixture::{Component, Components, Covariance, Mixture, MixtureParams};
 pub use nearest::Nearest;
 pub use optimal::{Index, Optimal, OptimalParams};
 pub use smoothed::{Noise, Smoothed, SmoothingParams};
-pub use spectrum::check_memory;
 use tweedie_denoiser_trait::params::NoParams;
 use tweedie_denoiser_trait::{Context, Registry};
 pub use wiener::Wiener;
@@ -41,24 +38,31 @@ pub use wiener::Wiener;
 /// Adds `optimal`, `scfdm`, `nearest_dataset`, `wiener`, `gaussian_mixture` and `blend`.
 pub fn register(registry: &mut Registry) {
     let about = "the exact posterior mean of the training set";
-    registry.add("optimal", about, |params: OptimalParams, context: &Context| {
-        Optimal::on(context.device, context.dataset, &params, context.cache)
-    });
+    registry
+        .add("optimal", about, |params: OptimalParams, context: &Context| {
+            Optimal::on(context.device, context.dataset, &params, context.cache)
+        })
+        .checked_by(OptimalParams::check);
     let about = "optimal, or any model, averaged over perturbed copies of its input";
-    registry.add("scfdm", about, scfdm::build).settled_by(scfdm::settle);
+    registry.add("scfdm", about, scfdm::build).checked_by(scfdm::check).settled_by(scfdm::settle);
     let about = "the training example nearest to the input";
     registry.add("nearest_dataset", about, |_: NoParams, context: &Context| {
-        Nearest::new(context.dataset, context.device)
+        Ok(Nearest::new(context.dataset, context.device)?.placed(context.placement))
     });
     let about = "the best linear denoiser: exact for a Gaussian with the data's covariance";
     registry.add("wiener", about, |_: NoParams, context: &Context| {
         Wiener::fit(context.dataset, context.cache, context.device)
     });
     let about = "the exact posterior mean of a mixture of Gaussians, given or fitted";
-    registry.add("gaussian_mixture", about, |params: MixtureParams, context: &Context| {
-        Mixture::new(&params, context)
-    });
+    registry
+        .add("gaussian_mixture", about, |params: MixtureParams, context: &Context| {
+            Mixture::new(&params, context)
+        })
+        .settled_by(|params, context| Ok(params.settled(context.dataset)));
     let about = "a sum of other models, with weights for each level that are given or fitted";
     let build = |params: BlendParams, context: &Context| Blend::new(&params, context);
-    registry.add("blend", about, build).settled_by(BlendParams::settled);
+    registry
+        .add("blend", about, build)
+        .checked_by(BlendParams::check)
+        .settled_by(BlendParams::settled);
 }

@@ -31,6 +31,17 @@ impl Default for OptimalParams {
     }
 }
 
+impl OptimalParams {
+    pub(crate) fn check(&self) -> Result<()> {
+        match (self.index, self.num_neighbors) {
+            (Index::Hnsw, None) => {
+                Err(Error::setting("model.params.index", "hnsw needs num_neighbors"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
 /// A way to find the nearest examples.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -70,15 +81,12 @@ impl Optimal {
         params: &OptimalParams,
         cache: &Cache,
     ) -> Result<Self> {
+        params.check()?;
         let OptimalParams { temperature, num_neighbors, index } = *params;
         let examples = Arc::new(table_of(dataset, device)?);
-        let graph = match (index, num_neighbors) {
-            (Index::Exact, _) => None,
-            (Index::Hnsw, Some(count)) => Some(Graph::open(&examples, dataset, count, cache)?),
-            (Index::Hnsw, None) => {
-                return Err(Error::setting("model.params.index", "hnsw needs num_neighbors"));
-            }
-        };
+        let indexed = num_neighbors.filter(|_| index == Index::Hnsw);
+        let graph =
+            indexed.map(|count| Graph::open(&examples, dataset, count, cache)).transpose()?;
         Ok(Self { examples, temperature: temperature.get(), num_neighbors, graph })
     }
 }

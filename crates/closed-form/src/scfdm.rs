@@ -2,8 +2,8 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tweedie_denoiser_trait::params::{Both, Params};
-use tweedie_denoiser_trait::{Context, Denoiser, Error, Nested, Result};
+use tweedie_denoiser_trait::params::{Both, refuse_unused};
+use tweedie_denoiser_trait::{Context, Denoiser, Nested, Result};
 
 use crate::{Noise, Optimal, OptimalParams, Smoothed, SmoothingParams};
 
@@ -19,7 +19,6 @@ pub struct Wrapping {
 type ScfdmParams = Both<Both<SmoothingParams, Wrapping>, OptimalParams>;
 
 pub fn build(params: ScfdmParams, context: &Context) -> Result<Smoothed<Box<dyn Denoiser>>> {
-    refuse_unused(&params)?;
     let Both(Both(smoothing, Wrapping { noise, inner }), optimal) = params;
     let inner = match inner {
         Some(inner) => inner.build("inner", context)?,
@@ -29,22 +28,13 @@ pub fn build(params: ScfdmParams, context: &Context) -> Result<Smoothed<Box<dyn 
 }
 
 pub fn settle(mut params: ScfdmParams, context: &Context) -> Result<ScfdmParams> {
-    refuse_unused(&params)?;
     let Both(Both(_, Wrapping { inner, .. }), _) = &mut params;
     *inner = inner.as_ref().map(|inner| inner.settle("inner", context)).transpose()?;
     Ok(params)
 }
 
 /// Optimal's params would do nothing beside `inner`, and the user would think that they did.
-fn refuse_unused(Both(Both(_, wrapping), optimal): &ScfdmParams) -> Result<()> {
-    let (given, defaults) = (optimal.to_value(), OptimalParams::default().to_value());
-    let changed =
-        given.as_object().into_iter().flatten().find(|&(name, value)| *value != defaults[name]);
-    match (changed, &wrapping.inner) {
-        (Some((name, _)), Some(_)) => Err(Error::setting(
-            format!("model.params.{name}"),
-            "it does not reach `inner`: set it to null, or move it to inner.params",
-        )),
-        _ => Ok(()),
-    }
+pub fn check(Both(Both(_, wrapping), optimal): &ScfdmParams) -> Result<()> {
+    let cause = "it does not reach `inner`: set it to null, or move it to inner.params";
+    if wrapping.inner.is_some() { refuse_unused(optimal, &[], cause) } else { optimal.check() }
 }

@@ -104,4 +104,8 @@ impl<D: Denoiser> Denoiser for Smoothed<D> {
         let (copies, keys) = one_copy.perturb(x, keys)?;
         self.inner.diagnose(copies.view(), level, &keys)
     }
+
+    fn check_level(&self, level: Level) -> Result<()> {
+        self.inner.check_level(level)
+    }
 }

@@ -1,9 +1,8 @@
 //! The principal axes of a covariance.
 
 use faer::{Mat, MatMut, MatRef};
-use sysinfo::System;
 use tweedie_denoiser_trait::data::{PIXEL_SCALE, Progress, Values};
-use tweedie_denoiser_trait::{Dataset, Device, Error, Result};
+use tweedie_denoiser_trait::{Dataset, Device, Error, Result, check_memory};
 use tweedie_kernels::{add_lower, decompose, touched_zeros};
 
 use crate::table_of;
@@ -83,23 +82,6 @@ impl Spectrum {
         let axes = (0..self.rank()).map(|axis| self.axes.col_as_slice(axis));
         [&self.mean[..], &self.variances].into_iter().chain(axes)
     }
-}
-
-/// Refuses work on `what` that needs more `bytes` than the machine has free, or than its container's limit.
-pub fn check_memory(bytes: f64, what: &str) -> Result<()> {
-    let mut system = System::new();
-    system.refresh_memory();
-    let limit = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
-    let total = system.available_memory().min(limit);
-    if total == 0 || bytes <= total as f64 {
-        return Ok(());
-    }
-    let [needed, total] = [bytes, total as f64].map(|bytes| bytes / 1e9);
-    let cause = format!(
-        "{what} needs {needed:.1} GB of memory, and {total:.1} are free: \
-         lower dataset.resolution or dataset.subset_size"
-    );
-    Err(Error::setting("dataset", cause))
 }
 
 /// Gives each of `targets` a value in model units, with none of the rounding of an `f32` pixel.

@@ -42,8 +42,11 @@ fn denoise(name: &str, params: Value, timestep: usize) -> Result<Array2<f32>> {
     model.denoise(initial_noise(&keys, 6).view(), level, &keys)
 }
 
+/// The row of each of the ten fitted timesteps, by that timestep.
 fn fitted(params: Value) -> Value {
-    with_model("blend", |model, context| model.settle(&params, context)).unwrap()["weights"].take()
+    let settled = with_model("blend", |model, context| model.settle(&params, context)).unwrap();
+    let rows = settled["weights"].as_array().unwrap().iter().enumerate();
+    rows.map(|(index, row)| ((100 * index).to_string(), row["value"].clone())).collect()
 }
 
 #[test]

@@ -6,7 +6,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::fingerprint::Hashing;
-use crate::{AtPath, Error, Fingerprint, Progress, Quiet, Shared, write_whole};
+use crate::staged::write_once;
+use crate::{AtPath, Error, Fingerprint, Progress, Quiet, Shared};
 
 /// An entry is its payload, its description as JSON, the JSON's length, and a fingerprint of all
 /// three. The payload comes first so that it is aligned when mapped.
@@ -16,13 +17,20 @@ const FORMAT_VERSION: u32 = 1;
 #[derive(Clone)]
 pub struct Cache {
     folder: PathBuf,
+    read_only: Option<PathBuf>,
     progress: Arc<dyn Progress>,
 }
 
 impl Cache {
     /// A cache in `folder`, which is created when first needed.
     pub fn new(folder: impl Into<PathBuf>) -> Self {
-        Self { folder: folder.into(), progress: Arc::new(Quiet) }
+        Self { folder: folder.into(), read_only: None, progress: Arc::new(Quiet) }
+    }
+
+    /// Also uses the entries in `folder`, and writes nothing there.
+    #[must_use]
+    pub fn also_reading(self, folder: impl Into<PathBuf>) -> Self {
+        Self { read_only: Some(folder.into()), ..self }
     }
 
     /// Reports slow builds to `progress`.
@@ -51,16 +59,22 @@ impl Cache {
         key: Fingerprint,
         build: impl FnOnce(&mut dyn Write) -> Result<D, E>,
     ) -> Result<(D, Shared<u8>), E> {
-        let path = self.folder.join(format!("{kind}-{key}.v{FORMAT_VERSION}"));
-        if path.exists() {
-            match parse(Shared::map(&path)?) {
-                Some(entry) => return Ok(entry),
-                None => {
-                    self.progress.note(&format!("{} is damaged: rebuilding it", path.display()))
-                }
-            }
+        let name = format!("{kind}-{key}.v{FORMAT_VERSION}");
+        let shared =
+            self.read_only.as_ref().and_then(|folder| Shared::map(&folder.join(&name)).ok());
+        if let Some(entry) = shared.and_then(parse) {
+            return Ok(entry);
         }
-        write_whole(&path, |file| {
+        let path = self.folder.join(name);
+        if path.exists() {
+            if let Some(entry) = parse(Shared::map(&path)?) {
+                return Ok(entry);
+            }
+            self.progress.note(&format!("{} is damaged: rebuilding it", path.display()));
+            // Another program may have removed it first.
+            let _ = std::fs::remove_file(&path);
+        }
+        write_once(&path, |file| {
             let mut file = Hashing::new(file);
             let json = serde_json::to_vec(&build(&mut file)?).at(&path)?;
             file.write_all(&json).at(&path)?;

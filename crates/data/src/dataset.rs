@@ -1,4 +1,3 @@
-use std::collections::HashSet;
 use std::num::NonZeroUsize;
 use std::sync::{Arc, OnceLock};
 
@@ -38,6 +37,7 @@ pub struct Dataset {
     shape: Vec<usize>,
     len: usize,
     labels: Option<Arc<[u32]>>,
+    has_pixel_range: bool,
     /// Clones share it, so that a sweep hashes its data once.
     fingerprint: Arc<OnceLock<Fingerprint>>,
 }
@@ -66,7 +66,14 @@ impl Dataset {
             return Err(Error::NotFinite { example: index / width });
         }
         let (shape, len) = (shape.to_vec(), count / width);
-        Ok(Self { values, shape, len, labels: None, fingerprint: Arc::default() })
+        let has_pixel_range = matches!(values, Values::Pixels(_));
+        Ok(Self { values, shape, len, labels: None, has_pixel_range, fingerprint: Arc::default() })
+    }
+
+    /// Says that its floats are pixels, from -1 to 1.
+    #[must_use]
+    pub fn with_pixel_range(self) -> Self {
+        Self { has_pixel_range: true, ..self }
     }
 
     /// Gives each example a class.
@@ -98,9 +105,27 @@ impl Dataset {
         &self.values
     }
 
-    /// Whether the values are pixels, and so lie in [-1, 1].
+    /// Whether the values are pixels that are stored as bytes.
     pub fn is_pixels(&self) -> bool {
         matches!(self.values, Values::Pixels(_))
+    }
+
+    /// Whether the values are pixels, as bytes or as floats, and so belong in [-1, 1].
+    pub fn has_pixel_range(&self) -> bool {
+        self.has_pixel_range
+    }
+
+    /// The lowest and the highest value, in model units.
+    pub fn extremes(&self) -> [f32; 2] {
+        fn of<T: Copy + PartialOrd>(values: &[T]) -> [T; 2] {
+            values.iter().fold([values[0]; 2], |[low, high], &value| {
+                [if value < low { value } else { low }, if value > high { value } else { high }]
+            })
+        }
+        match &self.values {
+            Values::Pixels(pixels) => of(pixels).map(from_pixel),
+            Values::Floats(floats) => of(floats),
+        }
     }
 
     /// Each example's class, if known.
@@ -129,13 +154,11 @@ impl Dataset {
         self.select(&Vec::from_iter(0..self.len)).unwrap_or_default()
     }
 
-    /// A copy without the examples at `indices` and their exact duplicates, unless none is left.
+    /// A copy without the examples at `indices` and their duplicates, unless none is left.
     pub fn without(&self, indices: &[usize]) -> Option<Self> {
-        let rows = || self.bytes().chunks(self.bytes().len() / self.len);
-        let dropped =
-            HashSet::<_>::from_iter(indices.iter().filter_map(|&index| rows().nth(index)));
-        let kept = rows().enumerate().filter(|(_, row)| !dropped.contains(row));
-        self.subset(&Vec::from_iter(kept.map(|(index, _)| index)))
+        let indices = Vec::from_iter(indices.iter().copied().filter(|&index| index < self.len));
+        let Some(dropped) = self.subset(&indices) else { return Some(self.clone()) };
+        self.subset(&self.apart_from(&dropped))
     }
 
     /// A copy of the examples at `indices`, unless there are none or one is out of range.
@@ -153,7 +176,7 @@ impl Dataset {
             }
         };
         let labels = self.labels().and_then(|labels| pick(labels, 1, indices)).map(Arc::from);
-        Some(Self { labels, ..subset.ok()? })
+        Some(Self { labels, has_pixel_range: self.has_pixel_range, ..subset.ok()? })
     }
 
     /// Stands for the values, shape and labels, as the key of anything fitted to them.

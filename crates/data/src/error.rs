@@ -14,6 +14,8 @@ pub enum Error {
     Missing { name: &'static str, folder: PathBuf, advice: String },
     #[error("cannot download {url}: {cause}")]
     Download { url: String, cause: String },
+    #[error("cannot download {url}: the server answered with HTTP status {status}")]
+    Refused { url: String, status: u16 },
     #[error("{values} values do not make one or more whole examples of shape {shape:?}")]
     Shape { values: usize, shape: Vec<usize> },
     #[error("{labels} labels do not match {examples} examples")]
@@ -39,4 +41,12 @@ impl<T, E: Display> AtPath<T> for Result<T, E> {
     fn at(self, path: impl AsRef<Path>) -> Result<T, Error> {
         self.map_err(|cause| Error::file(path, cause))
     }
+}
+
+/// Git leaves a few lines of text in place of a large file that it has not fetched.
+pub(crate) fn refuse_lfs_pointer(start: &[u8], path: &Path) -> Result<(), Error> {
+    if start.starts_with(b"version https://git-lfs") {
+        return Err(Error::file(path, "it is only a Git LFS pointer: run `git lfs pull`"));
+    }
+    Ok(())
 }

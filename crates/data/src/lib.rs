@@ -10,6 +10,7 @@
 //! ```
 
 mod cache;
+mod content;
 mod dataset;
 mod error;
 mod fingerprint;
@@ -26,9 +27,9 @@ pub use dataset::{DEFAULT_BATCH_SIZE, Dataset, PIXEL_SCALE, Values, from_pixel, 
 pub use error::{AtPath, Error};
 pub use fingerprint::Fingerprint;
 #[cfg(feature = "download")]
-pub use http::download_if_present;
+pub use http::download;
 #[cfg(feature = "readers")]
-pub use load::{Class, DatasetSpec, Decimal, Layout, NAMED, Named, load, load_holdout, read_npy};
+pub use load::{Class, DatasetSpec, Decimal, Holdout, Layout, NAMED, Named, Order, load, read_npy};
 pub use progress::{Progress, Quiet, Task};
 pub use shared::Shared;
-pub use staged::{Staging, publish_folder, staging_folder, write_whole};
+pub use staged::{Staging, is_writable, lock, publish_folder, staging_folder, write_whole};

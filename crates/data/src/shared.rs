@@ -6,6 +6,7 @@ use std::sync::Arc;
 use bytemuck::Pod;
 use memmap2::Mmap;
 
+use crate::error::refuse_lfs_pointer;
 use crate::{AtPath, Error};
 
 /// Read-only values, in memory or mapped from a file, that are cheap to clone.
@@ -27,15 +28,16 @@ impl<T> Shared<T> {
 }
 
 impl Shared<u8> {
-    /// Maps a whole file into memory.
+    /// Maps a whole file into memory. A Git LFS pointer is refused.
     pub fn map(path: &Path) -> Result<Self, Error> {
-        File::open(path).and_then(|file| Self::map_file(&file)).at(path)
+        let bytes = File::open(path).and_then(|file| Self::map_file(&file)).at(path)?;
+        refuse_lfs_pointer(&bytes, path).map(|()| bytes)
     }
 
     #[allow(unsafe_code)]
     pub(crate) fn map_file(file: &File) -> std::io::Result<Self> {
-        // SAFETY: the file must not change while it is mapped. Cache entries are only ever
-        // replaced by renaming, and a user's file is mapped only while it is being read.
+        // SAFETY: the file must not change while it is mapped. A sound cache entry is never
+        // written to or replaced, and a user's file is mapped only while it is being read.
         Ok(Self::new(unsafe { Mmap::map(file) }?))
     }
 

@@ -4,11 +4,12 @@
 //! killed, and the next program to stage something beside it deletes it.
 
 use std::fs::{self, File};
+use std::hash::{BuildHasher, RandomState};
 use std::io::{self, BufWriter, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use tempfile::{Builder, TempDir};
+use tempfile::{Builder, NamedTempFile, TempDir};
 
 use crate::{AtPath, Error, Fingerprint};
 
@@ -18,39 +19,73 @@ static PREFIX: LazyLock<String> = LazyLock::new(|| {
     format!(".partial-tweedie-{:.6}-", machine.to_string())
 });
 
+/// It stands for this program too, since on some file systems a lock never bars the program that holds it.
+static OWN_PREFIX: LazyLock<String> =
+    LazyLock::new(|| format!("{}{:06x}-", *PREFIX, RandomState::new().hash_one(()) >> 40));
+
+/// What is locked in a hidden folder. NFS locks only what is open for writing, which no folder can be.
+const LOCK: &str = "lock";
+
 /// Writes a hidden file beside `path`, and renames it to `path` once `write` has succeeded.
 pub fn write_whole<T, E: From<Error>>(
     path: &Path,
     write: impl FnOnce(&mut dyn Write) -> Result<T, E>,
 ) -> Result<T, E> {
+    let (result, staged, _lock) = write_beside(path, write)?;
+    staged.persist(path).at(path)?;
+    Ok(result)
+}
+
+/// Like [`write_whole`], but keeps a file that another program has put there meanwhile. On NFS, replacing
+/// it would kill a program on another machine that has it mapped.
+pub(crate) fn write_once<E: From<Error>>(
+    path: &Path,
+    write: impl FnOnce(&mut dyn Write) -> Result<(), E>,
+) -> Result<(), E> {
+    let ((), staged, _lock) = write_beside(path, write)?;
+    match staged.persist_noclobber(path) {
+        // Some file systems can only rename.
+        Err(refused) if !path.exists() => Ok(refused.file.persist(path).map(drop).at(path)?),
+        _ => Ok(()),
+    }
+}
+
+fn write_beside<T, E: From<Error>>(
+    path: &Path,
+    write: impl FnOnce(&mut dyn Write) -> Result<T, E>,
+) -> Result<(T, NamedTempFile, Option<File>), E> {
     let folder = path.parent().filter(|folder| *folder != "").unwrap_or(".".as_ref());
     // Unlike a temporary file's, these permissions are the ones that the user's files get.
-    let make = || Builder::new().prefix(&*PREFIX).make_in(folder, |path| File::create_new(path));
-    let (staged, _lock) = stage(folder, make).at(path)?;
+    let make =
+        || Builder::new().prefix(&*OWN_PREFIX).make_in(folder, |path| File::create_new(path));
+    let (staged, lock) = stage(folder, make).at(path)?;
     let mut writer = BufWriter::with_capacity(1 << 16, staged);
     let result = write(&mut writer)?;
-    writer.into_inner().map_err(|error| error.into_error()).at(path)?.persist(path).at(path)?;
-    Ok(result)
+    Ok((result, writer.into_inner().map_err(|error| error.into_error()).at(path)?, lock))
 }
 
 /// A hidden folder, which is deleted when dropped unless it has been renamed.
 pub struct Staging {
-    folder: TempDir,
+    path: PathBuf,
+    // Dropped first, since NFS cannot delete a folder that holds an open file.
     _lock: Option<File>,
+    _around: TempDir,
 }
 
 impl Staging {
     /// Where it is.
     pub fn path(&self) -> &Path {
-        self.folder.path()
+        &self.path
     }
 }
 
-/// A [`Staging`] inside `parent`.
+/// A [`Staging`] under `parent`.
 pub fn staging_folder(parent: &Path) -> Result<Staging, Error> {
-    let (folder, _lock) =
-        stage(parent, || Builder::new().prefix(&*PREFIX).tempdir_in(parent)).at(parent)?;
-    Ok(Staging { folder, _lock })
+    let (_around, _lock) =
+        stage(parent, || Builder::new().prefix(&*OWN_PREFIX).tempdir_in(parent)).at(parent)?;
+    let path = _around.path().join("content");
+    fs::create_dir(&path).at(parent)?;
+    Ok(Staging { path, _lock, _around })
 }
 
 /// Gives a finished folder its name, unless another program has just put the same one there.
@@ -60,22 +95,38 @@ pub fn publish_folder(staged: &Path, path: &Path) -> Result<(), Error> {
         .at(path)
 }
 
-/// Where there are no locks, as for folders on Windows, nothing is locked and nothing is deleted.
+/// Whether files can be made in `folder`, which is created if need be.
+pub fn is_writable(folder: &Path) -> bool {
+    fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder)).is_ok()
+}
+
+/// Waits for any other program that has locked `folder`, and holds it until the result is dropped.
+/// A file system without locks, such as Lustre, makes nobody wait.
+pub fn lock(folder: &Path) -> Result<Option<File>, Error> {
+    let path = folder.join(".lock");
+    let file = fs::create_dir_all(folder).and_then(|()| File::create(&path)).at(&path)?;
+    Ok(file.lock().is_ok().then_some(file))
+}
+
+/// Where there are no locks, nothing is locked and nothing is deleted.
 fn stage<T: AsRef<Path>>(
     folder: &Path,
     make: impl Fn() -> io::Result<T>,
 ) -> io::Result<(T, Option<File>)> {
     fs::create_dir_all(folder)?;
     for entry in folder.read_dir().into_iter().flatten().flatten() {
-        if entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes())
-            && let Some(_lock) = open(&entry.path()).filter(|file| file.try_lock().is_ok())
+        let starts_with =
+            |prefix: &str| entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes());
+        if starts_with(&PREFIX)
+            && !starts_with(&OWN_PREFIX)
+            && let Some(_lock) = lockable(&entry.path()).filter(|file| file.try_lock().is_ok())
         {
             let _ = fs::remove_file(entry.path()).or_else(|_| fs::remove_dir_all(entry.path()));
         }
     }
     loop {
         let staged = make()?;
-        let lock = open(staged.as_ref()).filter(|file| file.lock().is_ok());
+        let lock = lockable(staged.as_ref()).filter(|file| file.lock().is_ok());
         // Another program may have taken it for a leftover before it was locked.
         if staged.as_ref().exists() {
             return Ok((staged, lock));
@@ -84,6 +135,10 @@ fn stage<T: AsRef<Path>>(
 }
 
 /// A lock on Windows would bar this program's own writes.
-fn open(path: &Path) -> Option<File> {
-    File::open(path).ok().filter(|_| cfg!(unix))
+fn lockable(path: &Path) -> Option<File> {
+    let open = || match path.is_dir() {
+        true => File::create(path.join(LOCK)),
+        false => File::options().write(true).open(path),
+    };
+    cfg!(unix).then(open)?.ok()
 }

@@ -47,6 +47,7 @@ fn every_usual_way_to_write_a_table_gives_the_same_points() {
         "ID,x,y\n10,1.5,-2\n11,0.25,4\n12,3,0.5\n",
         "\"x\" \"y\"\n\"1\" 1.5 -2\n\"2\" 0.25 4\n\"3\" 3 0.5\n",
         ",x,y\n,1.5,-2\n,0.25,4\n,3,0.5\n",
+        "\"2019\",\"2020\"\n1.5,-2\n0.25,4\n3,0.5\n",
         "x,y,Label\n1.5,-2,cat\n0.25,4,dog\n3,0.5,cat\n",
     ] {
         assert_is(text, json!({}), 2, &expected);
@@ -79,6 +80,8 @@ fn what_has_two_readings_is_refused_with_the_key_that_settles_it() {
     for (text, key, value, width, values) in [
         ("0,1\n0.5,2.5\n", "header", json!(true), 2, &[0.5, 2.5][..]),
         ("0,1\n0.5,2.5\n", "header", json!(false), 2, &[0.0, 1.0, 0.5, 2.5]),
+        ("2019,2020\n0.5,2.5\n", "header", json!(true), 2, &[0.5, 2.5]),
+        ("400,450,500\n0.5,2.5,1\n", "header", json!(true), 3, &[0.5, 2.5, 1.0]),
         ("0,0.5\n1,2.5\n2,1\n", "columns", json!([1]), 1, &[0.5, 2.5, 1.0]),
         ("0,1\n0.5,25\n", "header", json!(true), 2, &[0.5, 25.0]),
         ("x y\n5 1.5 2\n2 3.5 4\n", "columns", json!(["x", "y"]), 2, &[1.5, 2.0, 3.5, 4.0]),

@@ -1,10 +1,10 @@
 use std::fmt;
 use std::num::NonZeroUsize;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use crate::data::DEFAULT_BATCH_SIZE;
+use crate::data::{DEFAULT_BATCH_SIZE, is_writable};
 use crate::schedule::Schedule;
-use crate::{Cache, Dataset, Registry, Result, Training};
+use crate::{Cache, Dataset, Placement, Purpose, Registry, Result, Training};
 
 /// Where a model computes.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -38,11 +38,16 @@ pub struct Context<'a> {
     /// The training data.
     pub dataset: &'a Dataset,
     /// Loads up to so many examples that are not in the training data, if the config has any.
-    pub holdout: &'a (dyn Fn(NonZeroUsize) -> Result<Option<Dataset>> + Sync),
+    /// A model gets them through [`HeldOut`](crate::HeldOut).
+    pub holdout: &'a (dyn Fn(Purpose, NonZeroUsize) -> Result<Option<Dataset>> + Sync),
+    /// How many held-out examples the run will measure the model on, if any.
+    pub measured: Option<NonZeroUsize>,
     /// The examples in a block, for models that take the dataset in blocks.
     pub batch_size: NonZeroUsize,
     /// The run's noise schedule.
     pub schedule: &'a Schedule,
+    /// Where the data lies, if the schedule has been moved to suit it.
+    pub placement: Option<&'a Placement>,
     /// Keeps what is slow to fit, and reports progress.
     pub cache: &'a Cache,
     /// The folder for trained and downloaded models.
@@ -67,7 +72,9 @@ impl<'a> Context<'a> {
     ) -> Self {
         Self {
             dataset,
-            holdout: &|_| Ok(None),
+            holdout: &|_, _| Ok(None),
+            measured: None,
+            placement: None,
             batch_size: DEFAULT_BATCH_SIZE,
             schedule,
             cache,
@@ -76,6 +83,17 @@ impl<'a> Context<'a> {
             seed: 0,
             device: Device::default(),
             registry,
+        }
+    }
+
+    /// The folder of the trained or downloaded model `name`. It is in the cache if `models` is read-only
+    /// and lacks it.
+    pub fn model_folder(&self, name: &str) -> PathBuf {
+        let folder = self.models.join(name);
+        if folder.exists() || is_writable(self.models) {
+            folder
+        } else {
+            self.cache.folder().join(name)
         }
     }
 }

@@ -2,6 +2,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::params::{join, without_null};
 use crate::registry::PARAMS_KEY;
 use crate::{Context, Denoiser, Model, Result};
 
@@ -24,6 +25,41 @@ pub enum Nested {
 }
 
 impl Nested {
+    /// Its name in the registry.
+    pub fn name(&self) -> &str {
+        let (Self::Name(name) | Self::Table { name, .. }) = self;
+        name
+    }
+
+    /// Its own settings, or null.
+    pub fn params(&self) -> &Value {
+        match self {
+            Self::Name(_) => &Value::Null,
+            Self::Table { params, .. } => params,
+        }
+    }
+
+    /// Each that the `schema` has in `value`, with its place under the dotted `key`.
+    pub(crate) fn all_in(value: &Value, schema: &Value, key: &str) -> Vec<(String, Self)> {
+        let schema = without_null(schema);
+        match value {
+            _ if schema["title"] == "model" => {
+                Vec::from_iter(Self::deserialize(value).map(|nested| (key.into(), nested)))
+            }
+            Value::Array(items) => (items.iter().enumerate())
+                .flat_map(|(at, item)| {
+                    Self::all_in(item, &schema["items"], &format!("{key}[{at}]"))
+                })
+                .collect(),
+            Value::Object(entries) => (entries.iter())
+                .flat_map(|(name, entry)| {
+                    Self::all_in(entry, &schema["properties"][name], &join(key, name))
+                })
+                .collect(),
+            _ => Vec::new(),
+        }
+    }
+
     /// Builds the model. Errors name their keys under the param `param`.
     pub fn build(&self, param: &str, context: &Context) -> Result<Box<dyn Denoiser>> {
         self.with_model(param, context, |model, params| model.build(params, context))
@@ -42,11 +78,7 @@ impl Nested {
         context: &Context,
         work: impl FnOnce(&Model, &Value) -> Result<T>,
     ) -> Result<T> {
-        let (name, params) = match self {
-            Self::Name(name) => (name, &Value::Null),
-            Self::Table { name, params } => (name, params),
-        };
-        let result = context.registry.get(name).and_then(|model| work(model, params));
+        let result = context.registry.get(self.name()).and_then(|model| work(model, self.params()));
         result.map_err(|error| error.under(&format!("{PARAMS_KEY}.{param}")))
     }
 }

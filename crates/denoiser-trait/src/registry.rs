@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use serde_json::Value;
 
 use crate::params::{self, Param, Params};
-use crate::{Context, Denoiser, Error, Result, Trained};
+use crate::{Context, Denoiser, Error, Nested, Pretrained, Result, Trained};
 
 /// Where a model's params are in a config.
 pub(crate) const PARAMS_KEY: &str = "model.params";
@@ -17,6 +17,7 @@ pub struct Registry {
 }
 
 type Maker<T> = Box<dyn Fn(&Value, &Context) -> Result<T> + Send + Sync>;
+type Checker = Box<dyn Fn(&Value) -> Result<()> + Send + Sync>;
 
 /// One registered model.
 pub struct Model {
@@ -25,7 +26,10 @@ pub struct Model {
     /// What it is, in one line.
     pub about: &'static str,
     params: fn() -> Vec<Param>,
+    schema: fn() -> Value,
     resolve: fn(&Value) -> Result<Value>,
+    checker: Option<Checker>,
+    inspector: Option<Maker<Option<Pretrained>>>,
     factory: Maker<Box<dyn Denoiser>>,
     settler: Option<Maker<Value>>,
     trainer: Option<Maker<Option<Trained>>>,
@@ -35,6 +39,24 @@ pub struct Model {
 pub struct Added<'a, P>(&'a mut Model, PhantomData<P>);
 
 impl<P: Params> Added<'_, P> {
+    /// Lets `checker` refuse params that do not go together, before any data is read.
+    pub fn checked_by(self, checker: impl Fn(&P) -> Result<()> + Send + Sync + 'static) -> Self {
+        self.0.checker = Some(Box::new(move |value| checker(&params::parse(value, PARAMS_KEY)?)));
+        self
+    }
+
+    /// Lets a run take the schedule of a trained model, and notice when its files change.
+    /// `inspector` returns `None` if the params name no trained model.
+    pub fn inspected_by(
+        self,
+        inspector: impl Fn(P, &Context) -> Result<Option<Pretrained>> + Send + Sync + 'static,
+    ) -> Self {
+        self.0.inspector = Some(Box::new(move |value, context| {
+            inspector(params::parse(value, PARAMS_KEY)?, context)
+        }));
+        self
+    }
+
     /// Lets a run record what params such as `auto` came to. `settler` writes them out in full.
     pub fn settled_by(
         self,
@@ -73,6 +95,9 @@ impl Registry {
             factory: Box::new(move |value, context| {
                 Ok(Box::new(factory(params::parse(value, PARAMS_KEY)?, context)?))
             }),
+            schema: P::schema,
+            checker: None,
+            inspector: None,
             settler: None,
             trainer: None,
         };
@@ -98,6 +123,23 @@ impl Registry {
         })
     }
 
+    /// Gives `visit` the model `name` with its `params`, and then every model that is nested in those.
+    /// Errors name their keys as they lie under `model`.
+    pub fn walk(
+        &self,
+        name: &str,
+        params: &Value,
+        visit: &mut dyn FnMut(&Model, &Value) -> Result<()>,
+    ) -> Result<()> {
+        let model = self.get(name)?;
+        let params = model.resolve(params)?;
+        visit(model, &params)?;
+        for (key, nested) in Nested::all_in(&params, &(model.schema)(), PARAMS_KEY) {
+            self.walk(nested.name(), nested.params(), visit).map_err(|error| error.under(&key))?;
+        }
+        Ok(())
+    }
+
     /// Every model, by name.
     pub fn models(&self) -> impl Iterator<Item = &Model> {
         self.models.values()
@@ -110,13 +152,29 @@ impl Model {
         (self.params)()
     }
 
-    /// Checks `params` without building anything, and fills in their defaults.
+    /// Checks the keys and types of `params`, and fills in their defaults.
     pub fn resolve(&self, params: &Value) -> Result<Value> {
         (self.resolve)(params)
     }
 
+    /// Whether its params can name a model that was trained elsewhere.
+    pub fn may_be_pretrained(&self) -> bool {
+        self.inspector.is_some()
+    }
+
+    /// The trained model that `params` name, if any.
+    pub fn inspect(&self, params: &Value, context: &Context) -> Result<Option<Pretrained>> {
+        self.inspector.as_ref().map_or(Ok(None), |inspector| inspector(params, context))
+    }
+
+    /// Refuses `params` that are each valid, but do not go together.
+    pub fn check(&self, params: &Value) -> Result<()> {
+        self.checker.as_ref().map_or(Ok(()), |checker| checker(params))
+    }
+
     /// Like [`Self::resolve`], but also replaces what depends on the data by its value.
     pub fn settle(&self, params: &Value, context: &Context) -> Result<Value> {
+        self.check(params)?;
         self.settler
             .as_ref()
             .map_or_else(|| self.resolve(params), |settler| settler(params, context))
@@ -129,6 +187,6 @@ impl Model {
 
     /// Builds the denoiser. `params` is an object, or null for all the defaults.
     pub fn build(&self, params: &Value, context: &Context) -> Result<Box<dyn Denoiser>> {
-        (self.factory)(params, context)
+        self.check(params).and_then(|()| (self.factory)(params, context))
     }
 }

@@ -6,7 +6,9 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::Placement;
 use crate::params::{Fraction, Positive, count};
+use crate::schedule::Schedule;
 
 /// The `train` section of a config.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -44,4 +46,15 @@ pub struct Trained {
     pub checkpoint: PathBuf,
     /// The loss at each step.
     pub losses: Vec<f32>,
+}
+
+/// What a run needs to know of a model that was trained elsewhere, before it loads it.
+#[derive(Debug, Clone)]
+pub struct Pretrained {
+    /// Every file that it is read from.
+    pub files: Vec<PathBuf>,
+    /// What it was trained on, if its files say. It is not yet stretched to the placement.
+    pub schedule: Option<Schedule>,
+    /// Where its training data lay, if training allowed for that.
+    pub placement: Option<Placement>,
 }

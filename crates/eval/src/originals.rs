@@ -20,6 +20,8 @@ const MOST_CANDIDATES: usize = 1 << 24;
 pub struct Originals {
     dataset: Dataset,
     search: Search,
+    /// For images, how far apart two are if every value differs by a grey level. For points, 0.
+    grey_level: f64,
 }
 
 enum Search {
@@ -32,7 +34,8 @@ enum Search {
 pub struct Nearest {
     /// Its position in the dataset.
     pub example: usize,
-    /// The distance to it, over that to the nearest example that differs from it.
+    /// The distance to it, over that to the nearest example that differs from it. Images differ by
+    /// more than a grey level, and the second distance counts as at least three.
     pub ratio: f64,
 }
 
@@ -47,7 +50,22 @@ impl Originals {
     /// `table` holds the examples of `dataset`, in model units.
     pub fn new(dataset: &Dataset, table: Table) -> Self {
         let search = KdTree::of(dataset).map_or_else(|| Search::Scan(table.into()), Search::Tree);
-        Self { dataset: dataset.clone(), search }
+        let step = match dataset.shape() {
+            _ if dataset.has_pixel_range() => PIXEL_SCALE,
+            [_, _, _] => {
+                let [low, high] = dataset.extremes();
+                f64::from(high - low) / 255.0
+            }
+            _ => 0.0,
+        };
+        // The margin keeps exactly one grey level within it, whatever the rounding.
+        let grey_level = 1.001 * step * (dataset.width() as f64).sqrt();
+        Self { dataset: dataset.clone(), search, grey_level }
+    }
+
+    /// The share of fresh points that would pass for copies, if that is one in a thousand or more.
+    pub fn chance_level(&self) -> Option<f64> {
+        Some(COPY_FACTOR.powf(-(self.dataset.width() as f64))).filter(|&share| share >= 1e-3)
     }
 
     /// One for each row of `samples`.
@@ -66,6 +84,7 @@ impl Originals {
             // With nothing else to measure by, a copy is a sample within a grey level.
             let alone = COPY_FACTOR * PIXEL_SCALE * (samples.ncols() as f64).sqrt();
             let further = other.map_or(alone, |other| self.distance(sample, other));
+            let further = further.max(COPY_FACTOR * self.grey_level);
             Nearest { example, ratio: self.distance(sample, example) / further }
         };
         Ok(pairs.into_iter().zip(samples.rows()).map(nearest).collect())
@@ -84,8 +103,9 @@ impl Originals {
             for rows in table.nearest(samples, 1.0, wanted).map_err(Error::new)? {
                 let mut rows = rows.into_iter().map(|row| row as usize);
                 let first = rows.next().unwrap_or_default();
-                let original = self.dataset.select(&[first]);
-                pairs.push((first, rows.find(|&row| self.dataset.select(&[row]) != original)));
+                let original = self.dataset.select(&[first]).unwrap_or_default();
+                let differs = |&row: &usize| self.distance(original.row(0), row) > self.grey_level;
+                pairs.push((first, rows.find(differs)));
             }
         }
         let open = Vec::from_iter((0..pairs.len()).filter(|&row| pairs[row].1.is_none()));

@@ -72,6 +72,7 @@ impl Filter {
         }
         let (mut moves, mut products) = (Array2::zeros(x.dim()), vec![[0.0; 2]; x.nrows()]);
         if let Some(dense) = self.dense.as_ref().filter(|_| !gains.is_empty() && !x.is_empty()) {
+            crate::count_device_job();
             let offsets = Mat::from_fn(width, x.nrows(), |n, i| f64::from(x[[i, n]]) - centre[n]);
             let axes = MatRef::from_column_major_slice(axes, width, gains.len());
             let found = dense.filter(axes, gains, &offsets)?;

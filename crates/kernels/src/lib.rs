@@ -44,9 +44,9 @@ mod vector;
 
 pub use axes::{Filter, Products, Scaling};
 pub use eigen::{add_lower, decompose};
-pub use gpu::Device;
 #[cfg(feature = "cuda")]
 pub use gpu::forbid_tf32;
+pub use gpu::{Device, count_device_job, device_jobs};
 pub use isa::Isa;
 pub use local::{Mask, Masks, Shifts, Windows};
 pub use neighbourhood::Neighbourhood;

@@ -58,6 +58,7 @@ impl Table {
     ) -> Result<Array2<f32>, Error> {
         self.check(queries, softmax)?;
         if let Some(dense) = &self.offload.dense {
+            crate::count_device_job();
             let (stored, mut means) =
                 (dense.softmax_mean(self, queries, softmax)?, Array2::zeros(queries.dim()));
             let rows: Vec<_> = stored.rows().into_iter().zip(means.rows_mut()).collect();

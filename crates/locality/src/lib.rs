@@ -35,6 +35,7 @@ pub fn register(registry: &mut Registry) {
     let build = |params: PcaParams, context: &Context| PcaLocality::new(&params, context);
     registry
         .add("pca_locality", about, build)
+        .checked_by(PcaParams::check)
         .settled_by(|params, context| Ok(params.settled(context)));
 
     let about = "each pixel weighs images on the window around it";
@@ -58,7 +59,10 @@ fn add_patch_method<P: Params + 'static, M: PatchMethod + 'static>(
     let build = move |Both(params, own): Both<PatchParams, P>, context: &Context| {
         Patches::new(method(&own), &params, context)
     };
-    registry.add(M::NAME, about, build).settled_by(move |Both(params, own), context| {
-        Ok(Both(params.settled(&method(&own), context)?, own))
-    });
+    registry
+        .add(M::NAME, about, build)
+        .checked_by(|Both(params, _)| params.check::<M>())
+        .settled_by(move |Both(params, own), context| {
+            Ok(Both(params.settled(&method(&own), context)?, own))
+        });
 }

@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use safetensors::Dtype;
 use safetensors::tensor::TensorView;
+use safetensors::{Dtype, SafeTensors};
 use serde::{Deserialize, Serialize};
-use tweedie_data::{AtPath, Error, Fingerprint, write_whole};
+use tweedie_data::{AtPath, Error, Fingerprint, Shared, write_whole};
+use tweedie_denoiser_trait::Placement;
 
 use crate::model::Architecture;
 use crate::tensors::Tensors;
@@ -15,14 +16,18 @@ pub const FILE_NAME: &str = "model.safetensors";
 /// Starts the names of the tensors that only training needs.
 pub const TRAINING: &str = "training.";
 const METADATA_KEY: &str = "tweedie";
-const FORMAT_VERSION: u64 = 1;
+/// Version 2 adds the `placement`, which version 1 reads as having none.
+const FORMAT_VERSION: u64 = 2;
 
-/// The network always predicts the noise.
+/// The network predicts the noise, or with a placement the velocity of each standardised value.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Description {
     pub architecture: Architecture,
-    /// The training schedule.
+    /// The training schedule, before it is stretched to the placement.
     pub alpha_bars: Vec<f64>,
+    /// What its inputs are standardised by, if anything.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub placement: Option<Placement>,
     /// How many steps it has been trained for.
     pub steps: usize,
 }
@@ -57,16 +62,20 @@ pub fn write(path: &Path, description: Description, mut entries: Vec<Entry>) -> 
     write_whole(path, |file| file.write_all(&bytes).at(path))
 }
 
-/// The description of `tensors`, unless they are from another program.
-pub fn describe(tensors: &Tensors) -> Result<Option<Description>, Error> {
-    let Some(json) = tensors.metadata.get(METADATA_KEY) else { return Ok(None) };
-    let header: serde_json::Value = serde_json::from_str(json).at(&tensors.path)?;
-    if header["format_version"] != FORMAT_VERSION {
+/// The description in the file at `path`, unless that is from another program.
+pub fn describe(path: &Path) -> Result<Option<Description>, Error> {
+    let metadata = SafeTensors::read_metadata(&Shared::map(path)?)
+        .map(|(_, header)| header.metadata().clone());
+    let Some(json) = metadata.ok().flatten().and_then(|mut all| all.remove(METADATA_KEY)) else {
+        return Ok(None);
+    };
+    let header: serde_json::Value = serde_json::from_str(&json).at(path)?;
+    if header["format_version"].as_u64().is_none_or(|version| version > FORMAT_VERSION) {
         let cause =
             format!("its format version is {}: it needs a newer Tweedie", header["format_version"]);
-        return Err(Error::file(&tensors.path, cause));
+        return Err(Error::file(path, cause));
     }
-    Ok(Some(serde_json::from_value::<Header>(header).at(&tensors.path)?.description))
+    Ok(Some(serde_json::from_value::<Header>(header).at(path)?.description))
 }
 
 /// Whether the tensors are, bit for bit, those that [`write`] saved.

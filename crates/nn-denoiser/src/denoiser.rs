@@ -3,26 +3,21 @@
 use std::path::Path;
 
 use burn::tensor::{Device, Tensor, TensorData};
-use ndarray::{Array2, ArrayView2, Axis, Zip};
+use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis, Zip};
 use rayon::prelude::*;
-use serde::Deserialize;
 use tweedie_denoiser_trait::schedule::Schedule;
-use tweedie_denoiser_trait::{Context, Denoiser, Error, Key, Level, Result};
+use tweedie_denoiser_trait::{Context, Denoiser, Error, Key, Level, Placement, Result};
 
 use crate::backend;
 use crate::import;
 use crate::model::{Model, Weights};
 
 /// What a network's output stands for.
-#[derive(Debug, Clone, Copy, Default, Deserialize)]
+#[derive(Debug, Clone, Copy)]
 pub enum Prediction {
-    #[default]
-    #[serde(rename = "epsilon")]
     Noise,
-    #[serde(rename = "sample")]
     Clean,
     /// `a·ε - √v·y` (Salimans and Ho, arXiv 2202.00512).
-    #[serde(rename = "v_prediction")]
     Velocity,
 }
 
@@ -32,8 +27,11 @@ pub struct Network {
     weights: Weights,
     schedule: Schedule,
     prediction: Prediction,
+    /// With one, the network works on standardised values.
+    placement: Option<Placement>,
     width: usize,
     device: Device,
+    on_gpu: bool,
     /// The most rows for one worker at a time: what suits a CPU's cache, or on a GPU all of them.
     rows_at_once: usize,
 }
@@ -43,7 +41,8 @@ impl Network {
     /// checkpoint, a diffusers folder, or a Hugging Face id.
     pub fn open(path: &Path, context: &Context) -> Result<Self> {
         let device = backend::choose(context.device)?;
-        let import::Imported { model, values, schedule, prediction } = import::open(path, context)?;
+        let import::Imported { model, values, schedule, prediction, placement } =
+            import::open(path, context)?;
         let weights = Weights::new(values, &device);
         let on_gpu = matches!(context.device, tweedie_denoiser_trait::Device::Cuda(_));
         let rows_at_once = if on_gpu { usize::MAX } else { model.rows_at_once() };
@@ -52,9 +51,27 @@ impl Network {
             weights,
             schedule,
             prediction,
+            placement,
+            on_gpu,
             width: context.dataset.width(),
             device,
             rows_at_once,
+        })
+    }
+
+    fn output(&self, x: ArrayView2<f32>, timestep: f64) -> Result<Array2<f32>> {
+        let output = self.model.forward(&self.weights, upload(x, &self.device), &[timestep]);
+        Array2::from_shape_vec(x.dim(), download(output)?).map_err(Error::model)
+    }
+
+    fn timestep(&self, level: Level) -> Result<f64> {
+        self.schedule.timestep_of(level).map_err(|error| {
+            let advice =
+                "choose a schedule within that, or set schedule.kind=auto to take a network's own";
+            Error::setting(
+                "schedule",
+                format!("{error}, which the network was trained on: {advice}"),
+            )
         })
     }
 
@@ -80,9 +97,10 @@ impl Denoiser for Network {
                 x.ncols()
             )));
         }
-        let timestep = self.schedule.timestep_of(level).map_err(|error| {
-            Error::setting("schedule", format!("{error}, which the network was trained on: set schedule.kind, timesteps, beta_start and beta_end as they were then"))
-        })?;
+        let timestep = self.timestep(level)?;
+        if self.on_gpu {
+            tweedie_kernels::count_device_job();
+        }
         let (from_x, from_output) = self.coefficients(level)?;
 
         let workers =
@@ -92,13 +110,17 @@ impl Denoiser for Network {
         let mut x0 = Array2::zeros(x.dim());
         let mut chunks =
             x.axis_chunks_iter(Axis(0), rows).zip(x0.axis_chunks_iter_mut(Axis(0), rows));
-        let denoise = |(x, x0): (ArrayView2<f32>, _)| {
-            let output =
-                download(self.model.forward(&self.weights, upload(x, &self.device), &[timestep]))?;
-            let output = ArrayView2::from_shape(x.dim(), &output).map_err(Error::model)?;
-            Zip::from(x).and(output).map_assign_into(x0, |&x, &output| {
-                (from_x * f64::from(x) + from_output * f64::from(output)) as f32
-            });
+        let denoise = |(x, mut x0): (ArrayView2<f32>, ArrayViewMut2<f32>)| {
+            let Some(placement) = &self.placement else {
+                let output = self.output(x, timestep)?;
+                Zip::from(x).and(&output).map_assign_into(x0, |&x, &output| {
+                    (from_x * f64::from(x) + from_output * f64::from(output)) as f32
+                });
+                return Ok(());
+            };
+            let (x, [signal, noise]) = (placement.standardise(x, level), placement.shares(level));
+            let velocity = self.output(x.view(), timestep)?;
+            x0.assign(&placement.restore((x * signal - velocity * noise).view()));
             Ok::<_, Error>(())
         };
         if workers == 1 {
@@ -107,6 +129,10 @@ impl Denoiser for Network {
             chunks.par_bridge().try_for_each(denoise)?;
         }
         Ok(x0)
+    }
+
+    fn check_level(&self, level: Level) -> Result<()> {
+        self.timestep(level).and(self.coefficients(level)).map(drop)
     }
 }
 

@@ -17,17 +17,32 @@ pub use denoiser::Network;
 pub use dinov2::Dinov2;
 use tweedie_denoiser_trait::{Context, Registry, Result, Trained};
 
-use crate::params::{MlpParams, NetworkParams, UnetParams};
+use crate::params::{AsUsed, MlpParams, NetworkParams, UnetParams};
 
 /// Adds `mlp` and `unet`.
 pub fn register(registry: &mut Registry) {
     let about = "a small dense network that predicts the noise";
-    registry.add("mlp", about, build::<MlpParams>).trained_by(train::<MlpParams>);
+    add::<MlpParams>(registry, "mlp", about);
     let about = "a DDPM UNet: trained here, from diffusers, or from the studio";
-    registry.add("unet", about, build::<UnetParams>).trained_by(train::<UnetParams>);
+    add::<UnetParams>(registry, "unet", about);
 }
 
-fn build<P: NetworkParams>(params: P, context: &Context) -> Result<Network> {
+fn add<P: NetworkParams + 'static>(
+    registry: &mut Registry,
+    name: &'static str,
+    about: &'static str,
+) {
+    let inspect = |AsUsed(params): AsUsed<P>, context: &Context| {
+        params.path().map(|path| import::inspect(path, context)).transpose()
+    };
+    registry
+        .add(name, about, build::<P>)
+        .checked_by(|AsUsed(params)| params.check())
+        .inspected_by(inspect)
+        .trained_by(train::<P>);
+}
+
+fn build<P: NetworkParams>(AsUsed(params): AsUsed<P>, context: &Context) -> Result<Network> {
     let path = match params.path() {
         Some(path) => path.to_owned(),
         None => train::train(&params.architecture(context.dataset.shape())?, context)?.checkpoint,
@@ -35,7 +50,10 @@ fn build<P: NetworkParams>(params: P, context: &Context) -> Result<Network> {
     Network::open(&path, context)
 }
 
-fn train<P: NetworkParams>(params: P, context: &Context) -> Result<Option<Trained>> {
+fn train<P: NetworkParams>(
+    AsUsed(params): AsUsed<P>,
+    context: &Context,
+) -> Result<Option<Trained>> {
     let train = || train::train(&params.architecture(context.dataset.shape())?, context);
     params.path().is_none().then(train).transpose()
 }

@@ -5,16 +5,44 @@ use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tweedie_denoiser_trait::params::{Params, count};
+use serde_json::Value;
+use tweedie_denoiser_trait::params::{Params, count, refuse_unused};
 use tweedie_denoiser_trait::{Error, Result};
 
 use crate::model::{Architecture, Middle, MlpShape, Stage, TimeFeatures, UnetShape};
 
-pub trait NetworkParams: Params {
+pub trait NetworkParams: Params + Default {
     fn path(&self) -> Option<&Path>;
+
+    fn check(&self) -> Result<()> {
+        let cause =
+            "the network at `path` has an architecture of its own: set one of the two to null";
+        self.path().map_or(Ok(()), |_| refuse_unused(self, &["path"], cause))
+    }
 
     /// A new network for examples of `shape`.
     fn architecture(&self, shape: &[usize]) -> Result<Architecture>;
+}
+
+/// Beside a `path` it writes out no default architecture, which would not be that of the network.
+pub struct AsUsed<P>(pub P);
+
+impl<P: NetworkParams> Params for AsUsed<P> {
+    fn schema() -> Value {
+        P::schema()
+    }
+
+    fn from_value(value: &Value, key: &str) -> Result<Self> {
+        P::from_value(value, key).map(Self)
+    }
+
+    fn to_value(&self) -> Value {
+        let (mut own, defaults) = (self.0.to_value(), P::default().to_value());
+        if let (Some(_), Some(entries)) = (self.0.path(), own.as_object_mut()) {
+            entries.retain(|name, value| *value != defaults[name]);
+        }
+        own
+    }
 }
 
 /// The settings of `mlp`.

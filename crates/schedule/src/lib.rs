@@ -23,12 +23,14 @@ mod noise;
 mod sampler;
 mod schedule;
 mod spacing;
+mod stretch;
 
 pub use level::Level;
 pub use noise::{Key, add_noise, initial_noise};
-pub use sampler::{Plan, Sampler, Step, Trajectory};
+pub use sampler::{Plan, Sampler, Step, Trajectory, Variance};
 pub use schedule::{MAX_TIMESTEPS, Schedule, ScheduleKind};
 pub use spacing::Spacing;
+pub use stretch::Stretch;
 
 /// A schedule, level or batch that cannot be sampled from.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]

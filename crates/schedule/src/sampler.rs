@@ -3,7 +3,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::noise::{Stream, add_normals};
-use crate::{Error, Key, Level, Schedule, Spacing};
+use crate::stretch::scaled;
+use crate::{Error, Key, Level, Schedule, Spacing, Stretch};
 
 /// How to step from one noise level to the next.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -20,6 +21,17 @@ pub enum Sampler {
     OneShot,
 }
 
+/// The variance of the noise that a step of [`Sampler::Ddpm`] adds.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Variance {
+    /// That of the forward process's posterior, as in diffusers.
+    #[default]
+    Small,
+    /// Beta. Over few steps it leaves noise in the samples.
+    Large,
+}
+
 impl Sampler {
     /// Chooses the timesteps to visit. `OneShot` ignores `steps` and `spacing`.
     pub fn plan(self, schedule: &Schedule, steps: usize, spacing: Spacing) -> Result<Plan, Error> {
@@ -28,7 +40,13 @@ impl Sampler {
             Self::OneShot => vec![levels.len() - 1],
             _ => spacing.pick(steps, levels.len())?,
         };
-        Ok(Plan { sampler: self, stops: timesteps.into_iter().map(|t| (t, levels[t])).collect() })
+        Ok(Plan {
+            sampler: self,
+            variance: Variance::default(),
+            stops: timesteps.into_iter().map(|t| (t, levels[t])).collect(),
+            timesteps: levels.len(),
+            stretch: schedule.stretch,
+        })
     }
 }
 
@@ -36,10 +54,37 @@ impl Sampler {
 #[derive(Debug, Clone)]
 pub struct Plan {
     sampler: Sampler,
+    variance: Variance,
     stops: Vec<(usize, Level)>,
+    /// How many the schedule has, and what it has been through.
+    timesteps: usize,
+    stretch: Stretch,
 }
 
 impl Plan {
+    /// Chooses the noise that ancestral steps add.
+    #[must_use]
+    pub fn with_variance(self, variance: Variance) -> Self {
+        Self { variance, ..self }
+    }
+
+    /// The plan that its schedule would give under `stretch`.
+    pub fn stretched(mut self, stretch: Stretch) -> Result<Self, Error> {
+        for (t, level) in &mut self.stops {
+            *level = scaled(
+                *level,
+                stretch.at(*t, self.timesteps) / self.stretch.at(*t, self.timesteps),
+            )?;
+        }
+        Ok(Self { stretch, ..self })
+    }
+
+    /// The level of stop `index`, in proportion to the data that it is for.
+    fn unstretched(&self, index: usize) -> Level {
+        let (timestep, level) = self.stops[index];
+        scaled(level, self.stretch.at(timestep, self.timesteps).recip()).unwrap_or(level)
+    }
+
     /// Each timestep with its level, noisiest first. Never empty.
     pub fn stops(&self) -> &[(usize, Level)] {
         &self.stops
@@ -56,9 +101,10 @@ impl Plan {
     /// correction would be many times the data's size, so such a step stays first-order.
     fn correction(&self, index: usize) -> Option<f64> {
         let (level, next) = (self.stops[index].1, self.stops.get(index + 1)?.1);
-        let gain = next.signal() * (level.sigma() / next.sigma() - 1.0) / 2.0;
-        let likely_change = next.sigma().min(1.0);
-        (self.sampler == Sampler::Heun && gain * likely_change <= 2.0).then_some(gain)
+        let (fall, relative) =
+            ((level.sigma() / next.sigma() - 1.0) / 2.0, self.unstretched(index + 1));
+        let likely_size = relative.signal() * fall * relative.sigma().min(1.0);
+        (self.sampler == Sampler::Heun && likely_size <= 2.0).then_some(next.signal() * fall)
     }
 }
 
@@ -86,10 +132,23 @@ pub struct Trajectory {
 }
 
 impl Trajectory {
-    /// Starts from `noise`, with one key for each row.
-    pub fn new(plan: Plan, noise: Array2<f32>, keys: Vec<Key>) -> Result<Self, Error> {
+    /// Starts from standard normal `noise`, with one key for each row.
+    pub fn new(plan: Plan, mut noise: Array2<f32>, keys: Vec<Key>) -> Result<Self, Error> {
         Key::check_one_per_row(&keys, noise.nrows())?;
+        if plan.stretch != Stretch::NONE {
+            noise *= (plan.stops[0].1.noise() / plan.unstretched(0).noise()) as f32;
+        }
         Ok(Self { plan, x: noise, keys, limit: f32::INFINITY, calls: 0 })
+    }
+
+    /// Adds what the first level leaves of data whose mean is `centre`, and not zero.
+    #[must_use]
+    pub fn around(mut self, centre: &[f64]) -> Self {
+        let signal = self.plan.stops[0].1.signal();
+        for mut row in self.x.rows_mut() {
+            row.iter_mut().zip(centre).for_each(|(x, centre)| *x += (signal * centre) as f32);
+        }
+        self
     }
 
     /// Whether to step towards predictions clipped to [-1, 1], which suits pixels only.
@@ -156,16 +215,22 @@ impl Trajectory {
         })
     }
 
-    /// The mean of the forward process's posterior, plus noise of variance beta.
+    /// The mean of the forward process's posterior, plus noise.
     fn ddpm(&self, Step { level, x, x0, .. }: &Step, next: Level) -> Array2<f32> {
         let root_alpha = if level.signal() == 0.0 { 0.0 } else { level.signal() / next.signal() };
-        let beta = 1.0 - root_alpha * root_alpha;
+        // This is 1 - alpha, in a form that keeps its digits at the least noise.
+        let kept = if level.signal() == 0.0 { 0.0 } else { next.sigma() / level.sigma() };
+        let beta = level.variance() * (1.0 - kept * kept);
+        let variance = match self.plan.variance {
+            Variance::Small => beta * next.variance() / level.variance(),
+            Variance::Large => beta,
+        };
         let from_x0 = next.signal() * beta / level.variance();
         let from_x = root_alpha * next.variance() / level.variance();
         let mut mean = Zip::from(x)
             .and(x0)
             .map_collect(|&x, &x0| (from_x0 * self.clip(x0) + from_x * f64::from(x)) as f32);
-        add_normals(&mut mean, beta.sqrt() as f32, &self.keys, Stream::Sampler);
+        add_normals(&mut mean, variance.sqrt() as f32, &self.keys, Stream::Sampler);
         mean
     }
 

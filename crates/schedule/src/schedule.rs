@@ -3,7 +3,8 @@ use std::f64::consts::FRAC_PI_2;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Level};
+use crate::stretch::scaled;
+use crate::{Error, Level, Stretch};
 
 /// The most timesteps that a schedule may have.
 pub const MAX_TIMESTEPS: usize = 1_000_000;
@@ -12,8 +13,10 @@ pub const MAX_TIMESTEPS: usize = 1_000_000;
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ScheduleKind {
-    /// See [`Schedule::linear`].
+    /// That of the run's trained network, or else `Linear`.
     #[default]
+    Auto,
+    /// See [`Schedule::linear`].
     Linear,
     /// See [`Schedule::scaled_linear`].
     ScaledLinear,
@@ -21,12 +24,16 @@ pub enum ScheduleKind {
     Cosine,
     /// See [`Schedule::edm`].
     Edm,
+    /// See [`Schedule::from_alpha_bars`].
+    Given,
 }
 
 /// A noise level for each timestep, from the cleanest at 0 to the noisiest.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Schedule {
     levels: Vec<Level>,
+    /// What the levels have been through.
+    pub(crate) stretch: Stretch,
 }
 
 impl Schedule {
@@ -58,6 +65,13 @@ impl Schedule {
         Self::tabulate(timesteps, |t| {
             Level::from_sigma(ramp(noisiest, cleanest, timesteps - 1 - t, timesteps).powi(7))
         })
+    }
+
+    /// The same schedule under `stretch`, in place of any that it had.
+    pub fn stretched(&self, stretch: Stretch) -> Result<Self, Error> {
+        let count = self.levels.len();
+        let level = |t| scaled(self.levels[t], stretch.at(t, count) / self.stretch.at(t, count));
+        Ok(Self { stretch, ..Self::tabulate(count, level)? })
     }
 
     /// Every level, indexed by timestep. Never empty.
@@ -112,7 +126,7 @@ impl Schedule {
         }
         let levels: Vec<_> = (0..timesteps).map(level).collect::<Result<_, _>>()?;
         if levels.is_sorted_by_key(|level| level.sigma()) {
-            Ok(Self { levels })
+            Ok(Self { levels, stretch: Stretch::NONE })
         } else {
             Err(Error::Unordered)
         }

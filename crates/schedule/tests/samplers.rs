@@ -46,13 +46,17 @@ fn ddpm_reproduces_the_data() {
 }
 
 #[test]
-fn ddpm_adds_noise_of_variance_beta() {
+fn ddpm_adds_the_posteriors_variance_or_beta() {
     let schedule = Schedule::linear(2, 0.2, 0.36).unwrap();
     let plan = Sampler::Ddpm.plan(&schedule, 2, Spacing::Leading).unwrap();
-    let trajectory =
-        Trajectory::new(plan, Array2::zeros((1, 40_000)), vec![Key::new(0, 0)]).unwrap();
-    let std = trajectory.steps(ideal).last().unwrap().unwrap().x.std(0.0);
-    assert!((std - 0.6).abs() < 0.01, "{std}");
+    let posterior = 0.36 * 0.2 / (1.0 - 0.8 * 0.64_f32);
+    for (plan, variance) in [(plan.clone(), posterior), (plan.with_variance(Variance::Large), 0.36)]
+    {
+        let trajectory =
+            Trajectory::new(plan, Array2::zeros((1, 40_000)), vec![Key::new(0, 0)]).unwrap();
+        let std = trajectory.steps(ideal).last().unwrap().unwrap().x.std(0.0);
+        assert!((std - variance.sqrt()).abs() < 0.01, "{std}");
+    }
 }
 
 #[test]

@@ -13,25 +13,55 @@ use crate::{Config, Result};
 impl Setup<'_> {
     /// Stands for everything in the run's folder.
     pub fn run_key(&self) -> Result<Fingerprint> {
-        self.key(json!(self.config), self.dataset.fingerprint())
+        let Config { model, metrics, .. } = &self.config;
+        let mut read = vec![self.data_key()?];
+        for model in [model.clone()].into_iter().chain(metrics.baseline()) {
+            read.push(self.networks_key(&model)?);
+        }
+        for features in metrics.distribution.iter().flat_map(|spec| &spec.features) {
+            read.extend(self.features_key(features)?);
+        }
+        self.key(json!(self.config), Fingerprint::of("").with(&read))
     }
 
     /// Stands for the steps that `model` takes in this run.
     pub fn sampling_key(&self, model: &Model) -> Result<Fingerprint> {
-        let Config { experiment, dataset, schedule, train, sampling, .. } = &self.config;
-        let params = self.stock.registry.get(&model.name)?.resolve(&model.params)?;
+        let Config { experiment, dataset, schedule, train, sampling, metrics, .. } = &self.config;
+        let registered = self.stock.registry.get(&model.name)?;
         let mut settings = json!({
             "experiment": [experiment.seed, &experiment.device],
-            "model": [&model.name, params],
-            "schedule": schedule,
-            "sampling": sampling,
+            "model": [&model.name, registered.resolve(&model.params)?],
+            "schedule": [schedule, &self.placement],
+            "sampling": [sampling, self.clips()],
         });
-        if model.ignores_the_data() {
-            let kind = Fingerprint::of("").with(&(self.dataset.shape(), self.dataset.is_pixels()));
-            return self.key(settings, kind);
+        let networks = self.networks_key(model)?;
+        // The dataset gives a trained network only its shape.
+        if self.in_context(|context| registered.inspect(&model.params, context))?.is_some() {
+            return self.key(settings, networks.with(&self.dataset.shape()));
         }
         (settings["dataset"], settings["train"]) = (json!(dataset), json!(train));
-        self.key(settings, self.dataset.fingerprint())
+        self.key(settings, networks.with(&(self.data_key()?, metrics.measured())))
+    }
+
+    /// Stands for the training examples, and for those that any model or metric may ask for besides.
+    fn data_key(&self) -> Result<Fingerprint> {
+        let place =
+            (&self.config.dataset, self.config.paths.datasets().to_string_lossy().into_owned());
+        let content = || Ok(self.holdout_files().and_then(|files| files.fingerprint().ok()));
+        Ok(self.dataset.fingerprint().with(&*self.stock.files.get_or_make(&place, content)?))
+    }
+
+    /// Stands for the files of every trained network in `model`, wherever they were found.
+    fn networks_key(&self, Model { name, params }: &Model) -> Result<Fingerprint> {
+        let mut key = Fingerprint::of("");
+        self.stock.registry.walk(name, params, &mut |model, params| {
+            let network = self.in_context(|context| model.inspect(params, context))?;
+            for file in network.into_iter().flat_map(|network| network.files) {
+                key = key.with(&self.content_of(&file)?);
+            }
+            Ok(())
+        })?;
+        Ok(key)
     }
 
     /// Stands for a file, or for the files in a folder. `None` if there is neither.
@@ -63,8 +93,7 @@ impl Setup<'_> {
 
 /// The text under every key that names a file.
 fn paths_in(settings: &Value, is_path: bool) -> Vec<&str> {
-    let names_a_file =
-        |key: &str| key.ends_with("path") || ["initial_noise", "features"].contains(&key);
+    let names_a_file = |key: &str| key.ends_with("path") || key == "initial_noise";
     match settings {
         Value::String(text) if is_path => vec![text],
         Value::Array(items) => items.iter().flat_map(|item| paths_in(item, is_path)).collect(),

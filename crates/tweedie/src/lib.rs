@@ -14,6 +14,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod batched;
 mod cli;
 pub mod config;
 mod experiment;
@@ -35,8 +36,8 @@ pub use tweedie_closed_form as closed_form;
 #[cfg(feature = "conformance")]
 pub use tweedie_denoiser_trait::conformance;
 pub use tweedie_denoiser_trait::{
-    Cache, Context, Dataset, Denoiser, Device, Error, Key, Level, Nested, Registry, Result, data,
-    ndarray, params, sample, schedule,
+    Cache, Context, Dataset, Denoiser, Device, Error, HeldOut, Key, Level, Nested, Purpose,
+    Registry, Result, data, ndarray, params, sample, schedule,
 };
 pub use tweedie_eval as eval;
 pub use tweedie_locality as locality;

@@ -5,17 +5,18 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use ndarray::{Array2, ArrayView2, Axis};
+use ndarray::Array2;
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::index;
-use tweedie_data::AtPath;
-use tweedie_denoiser_trait::Trained;
+use tweedie_data::{AtPath, Holdout};
+use tweedie_denoiser_trait::{Nested, Placement, Pretrained, Purpose, Trained};
 use tweedie_schedule::Schedule;
 
+use crate::batched::Batched;
 use crate::config::{self, Model};
 use crate::stock::Stock;
-use crate::{Cache, Config, Context, Dataset, Denoiser, Error, Key, Level, Result};
+use crate::{Cache, Config, Context, Dataset, Error, Result};
 
 /// The values in one batch, unless `sampling.batch_size` says otherwise.
 const BATCH_VALUES: usize = 1 << 20;
@@ -23,7 +24,9 @@ const BATCH_VALUES: usize = 1 << 20;
 #[derive(Clone)]
 pub struct Setup<'a> {
     pub config: Config,
+    /// Stretched to the placement.
     pub schedule: Schedule,
+    pub placement: Option<Placement>,
     pub dataset: Dataset,
     /// How long the dataset took to load.
     pub load_time: Duration,
@@ -31,23 +34,69 @@ pub struct Setup<'a> {
     pub stock: &'a Stock<'a>,
 }
 
+/// A baseline, and the config that it was built from.
+pub struct Baseline {
+    pub model: Batched,
+    pub settled: Nested,
+}
+
 impl<'a> Setup<'a> {
+    /// With the schedule that suits the config's networks and its data.
     pub fn new(config: &Config, stock: &'a Stock) -> Result<Self> {
-        let config = config.resolve(stock.registry)?;
-        let cache = Cache::new(config.paths.cache()).with_progress(stock.narrator.clone());
+        let mut setup = Self::of_data(config, stock)?;
+        let mut networks = Vec::new();
+        setup.config.walk_models(stock.registry, |model, params| {
+            if model.may_be_pretrained() {
+                networks.extend(setup.in_context(|context| model.inspect(params, context))?);
+            }
+            Ok(())
+        })?;
+        let trained =
+            Vec::from_iter(networks.iter().filter_map(|network| network.schedule.as_ref()));
+        let covers = |wide: &Schedule, narrow: &Schedule| {
+            let ends = [narrow.levels().first(), narrow.levels().last()];
+            ends.into_iter().flatten().all(|&level| wide.timestep_of(level).is_ok())
+        };
+        // Of several networks' schedules, the first that all of them can work on.
+        let shared = trained.iter().find(|own| trained.iter().all(|other| covers(other, own)));
+        let trained = shared.or(trained.first()).copied();
+        setup.config.schedule = setup.config.schedule.settled(trained);
+        setup.schedule = setup.config.schedule.build()?;
+        setup.config.metrics.levels(&setup.schedule)?;
+        // A network knows only the levels that it was trained on, whatever suits the data.
+        let placement = || match networks.first() {
+            Some(Pretrained { placement, .. }) => placement.clone(),
+            None => Placement::of(&setup.dataset),
+        };
+        setup.placement = setup.config.schedule.adapt.then(placement).flatten();
+        if let Some(placement) = &setup.placement {
+            setup.schedule = setup.schedule.stretched(placement.stretch())?;
+        }
+        Ok(setup)
+    }
+
+    /// For work that needs no model, and so looks for no network.
+    pub fn of_data(config: &Config, stock: &'a Stock) -> Result<Self> {
+        let mut config = config.resolve(stock.registry)?;
+        config.check_params(stock.registry)?;
+        let cache = config.paths.cache().with_progress(stock.narrator.clone());
         let (spec, folder) = (&config.dataset, config.paths.datasets());
-        let loading = Instant::now();
-        let load = || Ok(tweedie_data::load(spec, &folder, &cache)?);
-        let dataset = stock.datasets.get_or_make(&(spec, folder.to_string_lossy()), load)?;
+        let load = || {
+            let loading = Instant::now();
+            Ok((tweedie_data::load(spec, &folder, &cache)?, loading.elapsed()))
+        };
+        let loaded = stock.datasets.get_or_make(&(spec, folder.to_string_lossy()), load)?;
+        let (dataset, load_time) = (*loaded).clone();
+        config.dataset.subset_size =
+            config.dataset.subset_size.and(NonZeroUsize::new(dataset.len()));
         config.remarks().for_each(|remark| cache.progress().note(&remark));
-        Ok(Self {
-            schedule: config.schedule.build()?,
-            dataset: (*dataset).clone(),
-            load_time: loading.elapsed(),
-            config,
-            cache,
-            stock,
-        })
+        let schedule = config.schedule.build()?;
+        Ok(Self { config, schedule, placement: None, dataset, load_time, cache, stock })
+    }
+
+    /// Whether steps clip their prediction.
+    pub fn clips(&self) -> bool {
+        self.config.sampling.clip.unwrap_or(self.dataset.has_pixel_range())
     }
 
     /// Trains the config's model, if it has something to learn.
@@ -56,12 +105,11 @@ impl<'a> Setup<'a> {
         self.in_context(|context| self.stock.registry.get(name)?.train(params, context))
     }
 
-    /// The config, with what its model's params leave to the data written out.
-    pub fn settle(&self) -> Result<Config> {
-        let (mut config, Model { name, params }) = (self.config.clone(), &self.config.model);
-        config.model.params =
-            self.in_context(|context| self.stock.registry.get(name)?.settle(params, context))?;
-        Ok(config)
+    /// The model, with what its params leave to the data written out.
+    pub fn settle(&self, Model { name, params }: &Model) -> Result<Model> {
+        let model = self.stock.registry.get(name)?;
+        let params = self.in_context(|context| model.settle(params, context))?;
+        Ok(Model { name: model.name.into(), params })
     }
 
     /// Builds a model on the config's data.
@@ -70,28 +118,37 @@ impl<'a> Setup<'a> {
         let rows = self.config.sampling.batch_size.map_or(fitting, usize::from);
         let denoiser =
             self.in_context(|context| self.stock.registry.get(name)?.build(params, context))?;
-        Ok(Batched { denoiser, rows })
+        Ok(Batched::new(denoiser, rows))
     }
 
     /// The model to score against, if the config has one.
-    pub fn baseline(&self) -> Result<Option<Arc<Batched>>> {
+    pub fn baseline(&self) -> Result<Option<Arc<Baseline>>> {
         let Some(model) = self.config.metrics.baseline() else { return Ok(None) };
         let Config { dataset, schedule, train, sampling, experiment, .. } = &self.config;
         let key = (
             &model,
             dataset,
-            schedule,
+            (schedule, &self.placement),
+            self.config.metrics.measured(),
             train,
             sampling.batch_size,
             experiment.seed,
             &experiment.device,
         );
-        let fit = || self.fit(&model).map_err(config::about_baseline);
-        self.stock.baselines.get_or_make(&key, fit).map(Some)
+        let fit = || {
+            let settled = self.settle(&model)?;
+            let model = self.fit(&settled)?;
+            Ok(Baseline {
+                model,
+                settled: Nested::Table { name: settled.name, params: settled.params },
+            })
+        };
+        self.stock.baselines.get_or_make(&key, fit).map(Some).map_err(config::about_baseline)
     }
 
     pub fn in_context<T>(&self, work: impl FnOnce(&Context) -> Result<T>) -> Result<T> {
-        let (holdout, models) = (|count| self.holdout(count), self.config.paths.models());
+        let (holdout, models) =
+            (|purpose, count| self.holdout(purpose, count), self.config.paths.models());
         let mut context =
             Context::new(&self.dataset, &self.schedule, &self.cache, self.stock.registry);
         context.device = self.config.experiment.device()?;
@@ -99,32 +156,30 @@ impl<'a> Setup<'a> {
         context.training = self.config.train.as_ref();
         context.models = &models;
         context.holdout = &holdout;
+        context.measured = self.config.metrics.measured();
+        context.placement = self.placement.as_ref();
         context.batch_size = self.config.dataset.batch_size;
         work(&context)
     }
 
     /// Up to `count` examples that are not in the dataset, if there are any.
-    pub fn holdout(&self, count: NonZeroUsize) -> Result<Option<Dataset>> {
-        let (spec, datasets) = (&self.config.dataset, self.config.paths.datasets());
-        let loaded = tweedie_data::load_holdout(spec, count, &datasets, &self.cache);
-        let cause = match loaded {
-            Ok(Some(held)) if held.shape() != self.dataset.shape() => {
-                format!(
-                    "its examples are {:?}, but the dataset's are {:?}",
-                    held.shape(),
-                    self.dataset.shape()
-                )
+    pub fn holdout(&self, purpose: Purpose, count: NonZeroUsize) -> Result<Option<Dataset>> {
+        let Some(files) = self.holdout_files() else { return Ok(None) };
+        let cause = match files.load(&self.dataset, count, purpose == Purpose::Measuring) {
+            Ok(Some(held)) => return Ok(Some(held)),
+            Ok(None) => "all of its examples are in the training set".into(),
+            Err(cause) if self.config.dataset.holdout_path.is_some() => {
+                return Err(Error::setting("dataset.holdout_path", cause));
             }
-            Ok(held) => return Ok(held),
-            Err(error) => error.to_string(),
+            Err(cause) => cause.to_string(),
         };
-        if spec.holdout_path.is_some() {
-            return Err(Error::setting("dataset.holdout_path", cause));
-        }
-        let note =
-            format!("holding out training examples, since the test split will not do: {cause}");
+        let note = format!("holding out training examples, since the holdout will not do: {cause}");
         self.cache.progress().note(&note);
         Ok(None)
+    }
+
+    pub fn holdout_files(&self) -> Option<Holdout<'_>> {
+        Holdout::find(&self.config.dataset, &self.config.paths.datasets(), &self.cache)
     }
 
     /// Up to `count` training examples: all of them in order, or else a fixed random choice.
@@ -160,38 +215,5 @@ impl<'a> Setup<'a> {
             return Err(cause).at(path)?;
         }
         Ok(array.into_shape_with_order((rows, self.dataset.width())).at(path)?)
-    }
-}
-
-/// Calls a model on a bounded number of rows at a time, and checks what it returns.
-pub struct Batched {
-    pub denoiser: Box<dyn Denoiser>,
-    rows: usize,
-}
-
-impl Batched {
-    /// Tells `done` the number of rows in each batch that it finishes.
-    pub fn denoise(
-        &self,
-        x: ArrayView2<f32>,
-        level: Level,
-        keys: &[Key],
-        done: impl Fn(usize),
-    ) -> Result<Array2<f32>> {
-        let mut x0 = Array2::zeros(x.dim());
-        let batches = x.axis_chunks_iter(Axis(0), self.rows).zip(keys.chunks(self.rows));
-        for ((x, keys), mut x0) in batches.zip(x0.axis_chunks_iter_mut(Axis(0), self.rows)) {
-            let batch = self.denoiser.denoise(x, level, keys)?;
-            tweedie_schedule::Error::check_shape(x.dim(), batch.dim())?;
-            if !batch.iter().all(|value| value.is_finite()) {
-                let sigma = level.sigma();
-                return Err(Error::model(format!(
-                    "the model gave NaN or infinity at sigma {sigma:.4}"
-                )));
-            }
-            x0.assign(&batch);
-            done(keys.len());
-        }
-        Ok(x0)
     }
 }

@@ -2,21 +2,23 @@
 
 use std::collections::{HashSet, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use serde::Serialize;
 use tweedie_data::{Fingerprint, Progress, Task};
 use tweedie_eval::{Cloud, Originals};
 
-use crate::setup::Batched;
+use crate::setup::Baseline;
 use crate::{Dataset, Registry, Result};
 
 pub struct Stock<'a> {
     pub registry: &'a Registry,
     pub program: String,
     pub narrator: Arc<Narrator>,
-    pub datasets: Recent<Dataset, 4>,
+    /// Each with how long it took to load.
+    pub datasets: Recent<(Dataset, Duration), 4>,
     pub originals: Recent<Originals, 1>,
-    pub baselines: Recent<Batched, 1>,
+    pub baselines: Recent<Baseline, 1>,
     pub references: Recent<Cloud, 2>,
     pub files: Recent<Option<Fingerprint>, 256>,
 }

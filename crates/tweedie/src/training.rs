@@ -6,21 +6,23 @@ use std::time::Duration;
 use serde_json::{Map, Value, json};
 use tweedie_data::AtPath;
 use tweedie_eval::{Entry, Findings, Picture, Table};
+use tweedie_kernels::device_jobs;
 
 use crate::output::{RunFolder, npy, write_json, write_picture, write_summary};
 use crate::run::timed;
 use crate::setup::Setup;
-use crate::{Error, Result, Run};
+use crate::{Device, Error, Result, Run};
 
 pub fn run(setup: &Setup) -> Result<Run> {
     let (name, mut time) = (&setup.config.model.name, Duration::ZERO);
-    let device = setup.config.experiment.device()?;
+    let (device, jobs) = (setup.config.experiment.device()?, device_jobs());
     let trained = timed(&mut time, || setup.train())?.ok_or_else(|| {
         Error::setting(
             "model",
             format!("`{name}` has nothing to learn: choose a network, with no `path`"),
         )
     })?;
+    let device = if device_jobs() > jobs { device } else { Device::Cpu };
     let folder = RunFolder::create(&setup.config, None)?;
     let copy = folder.path().join(trained.checkpoint.file_name().unwrap_or_default());
     std::fs::copy(&trained.checkpoint, &copy).at(&copy)?;

@@ -53,8 +53,9 @@ impl<'a> Workbench<'a> {
 
     /// Checks the config, and lists its runs or those of one `shard`. It reads no data.
     pub fn dry_run(&self, config: &Config, shard: Option<Shard>) -> Result<String> {
-        Ok(experiment::plan_table(&Experiment::plan(config, &self.stock())?.runs, shard)
-            .to_string())
+        let runs = config.runs(self.registry)?;
+        runs.iter().try_for_each(|run| run.check_params(self.registry))?;
+        Ok(experiment::plan_table(&runs, shard).to_string())
     }
 
     /// Loads the data and makes the folder that shards will share. Returns it, and how many runs it
@@ -81,6 +82,7 @@ impl<'a> Workbench<'a> {
     }
 
     /// Denoises the batch in the `.npy` file `input` once, and writes the prediction to `output`.
+    /// The `timestep` is of the schedule as it is, and not as a run adapts it to the data.
     pub fn denoise(
         &self,
         config: &Config,
@@ -88,13 +90,16 @@ impl<'a> Workbench<'a> {
         timestep: usize,
         output: &Path,
     ) -> Result<()> {
-        let level = config.schedule.build()?.level(timestep);
-        let level = level.map_err(|error| Error::setting("--timestep", error))?;
-        let stock = self.stock();
-        let setup = Setup::new(config, &stock)?;
+        npy::check_name(output)?;
+        let (mut config, stock) = (config.clone(), self.stock());
+        config.schedule.adapt = false;
+        let setup = Setup::new(&config, &stock)?;
+        let level =
+            setup.schedule.level(timestep).map_err(|error| Error::setting("--timestep", error))?;
         let x = setup.read_batch(input)?;
         let model = setup.fit(&setup.config.model)?;
-        let keys = Key::for_samples(config.experiment.seed, 0..x.nrows());
+        let key = |row| Key::new(config.experiment.seed, row).at_call(timestep as u64);
+        let keys = Vec::from_iter((0..x.nrows()).map(key));
         let task = self.progress.start("denoising", x.nrows() as u64);
         let x0 = model.denoise(x.view(), level, &keys, |rows| task.advance(rows as u64))?;
         npy::write_batch(output, &setup.shape_of(x0.nrows()), &x0)
@@ -102,8 +107,9 @@ impl<'a> Workbench<'a> {
 
     /// Writes the dataset as loaded to a `.npy` file: pixels as `uint8`, the rest as `float32`.
     pub fn export(&self, config: &Config, output: &Path) -> Result<()> {
+        npy::check_name(output)?;
         let stock = self.stock();
-        let setup = Setup::new(config, &stock)?;
+        let setup = Setup::of_data(config, &stock)?;
         let shape = setup.shape_of(setup.dataset.len());
         match setup.dataset.values() {
             Values::Pixels(pixels) => npy::write(output, &shape, pixels),

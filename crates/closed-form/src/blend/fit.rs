@@ -2,43 +2,36 @@
 
 use std::collections::BTreeMap;
 
-use tweedie_denoiser_trait::schedule::{Plan, Sampler, Spacing, Step, add_noise};
-use tweedie_denoiser_trait::{Context, Error, Key, Result, sample};
+use tweedie_denoiser_trait::schedule::{Plan, Sampler, Spacing, Step, add_noise, initial_noise};
+use tweedie_denoiser_trait::{
+    Context, Error, HeldOut, Key, Purpose, Result, check_memory, trajectory,
+};
 
 use super::least_squares::Errors;
 use super::{BlendParams, Mix, channels, predict};
-use crate::{HeldOut, check_memory};
 
 /// The fit has a seed of its own, so that runs are judged on noise that it has not seen.
 const SEED: u64 = 2718;
 const MOST_LEVELS: usize = 10;
-const MOST_EXAMPLES: usize = 4096;
+pub const MOST_EXAMPLES: usize = 4096;
 
 pub fn weights(params: &BlendParams, context: &Context) -> Result<BTreeMap<usize, Mix>> {
     let (plan, count, terms) = (fitting_plan(context)?, params.fit_examples, params.terms.len());
     let levels = plan.stops().len();
-    if count.get() > MOST_EXAMPLES {
-        return Err(Error::setting(
-            "model.params.fit_examples",
-            format!("at most {MOST_EXAMPLES}"),
-        ));
-    }
     if let Some(teacher) = &params.fit_to {
         let teacher = teacher.build("fit_to", context)?;
         let keys = Key::for_samples(SEED, 0..count.get());
-        return fit(
-            params,
-            context,
-            [levels, keys.len()],
-            sample(&teacher, context.dataset, plan, keys)?,
-        );
+        let noise = initial_noise(&keys, context.dataset.width());
+        let steps = trajectory(plan, context.placement, noise, keys)?
+            .clipped(context.dataset.has_pixel_range())
+            .steps(|x, level, keys| teacher.denoise(x, level, keys));
+        return fit(params, context, [levels, count.get()], steps);
     }
-    let Some(HeldOut { clean, mut training }) = HeldOut::of(context, count, SEED)? else {
+    let Some(held) = HeldOut::of(context, Purpose::Fitting, count)? else {
         return Ok([(0, Mix { terms: vec![1.0 / terms as f64; terms], offsets: vec![] })].into());
     };
-    training.sort_unstable();
-    let rest = (training.len() < context.dataset.len()).then(|| context.dataset.subset(&training));
-    let (rest, mut context) = (rest.flatten(), *context);
+    let (clean, rest, mut context) =
+        (held.examples.to_array(), held.rest_of(context.dataset), *context);
     context.dataset = rest.as_ref().unwrap_or(context.dataset);
     let keys = Key::for_samples(SEED, 0..clean.nrows());
     let trials = plan.stops().iter().map(|&(timestep, level)| {

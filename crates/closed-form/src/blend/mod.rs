@@ -2,14 +2,13 @@ mod fit;
 mod least_squares;
 mod weights;
 
-use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 
 use ndarray::{Array2, ArrayView2, Axis};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tweedie_denoiser_trait::params::{ByLevel, count};
+use tweedie_denoiser_trait::params::{ByLevel, count, refuse_unused};
 use tweedie_denoiser_trait::{Context, Dataset, Denoiser, Error, Key, Level, Nested, Result};
 
 use self::weights::KEY;
@@ -21,8 +20,8 @@ pub use self::weights::{Mix, Weights};
 pub struct BlendParams {
     /// The models to add up: each a name, or a table with `name` and `params`.
     pub terms: Vec<Nested>,
-    /// A number for each term, a table of such lists by timestep, or `auto` to fit such a table.
-    #[schemars(with = "Value", title = "[number] | table by timestep | auto")]
+    /// A number for each term, a table of such lists by the noise, or `auto` to fit such a table.
+    #[schemars(with = "Value", title = "[number] | table by sigma or timestep | auto")]
     pub weights: Weights,
     /// A model, such as a network, whose predictions `auto` should match in place of clean examples.
     pub fit_to: Option<Nested>,
@@ -42,22 +41,36 @@ impl Default for BlendParams {
 }
 
 impl BlendParams {
-    /// With the terms settled, and `auto` replaced by the table that it fits.
+    pub(crate) fn check(&self) -> Result<()> {
+        if self.terms.is_empty() {
+            return Err(Error::setting("model.params.terms", "a blend needs at least one"));
+        }
+        if self.fit_examples.get() > fit::MOST_EXAMPLES {
+            let cause = format!("at most {}", fit::MOST_EXAMPLES);
+            return Err(Error::setting("model.params.fit_examples", cause));
+        }
+        if self.weights != Weights::Auto {
+            refuse_unused(self, &["terms", "weights"], "it needs `weights: auto`")?;
+        }
+        self.weights.mixes().into_iter().try_for_each(|mix| mix.check_terms(self.terms.len()))
+    }
+
+    /// With the terms settled, and `auto` or a table by timestep replaced by a table by sigma.
     pub(crate) fn settled(self, context: &Context) -> Result<Self> {
         let terms = self.each_term(|term, place| term.settle(place, context))?;
         let settled = Self { terms, ..self };
-        if settled.weights != Weights::Auto {
-            return Ok(settled);
-        }
-        Ok(Self { weights: Weights::ByTimestep(settled.table(context)?), fit_to: None, ..settled })
+        let weights = match settled.weights {
+            Weights::Fixed(_) => settled.weights,
+            _ => Weights::Table(settled.mixes(context)?.into_table()),
+        };
+        Ok(Self { terms: settled.terms, weights, ..Self::default() })
     }
 
-    fn table(&self, context: &Context) -> Result<BTreeMap<usize, Mix>> {
-        match (&self.weights, &self.fit_to) {
-            (Weights::Auto, _) => fit::weights(self, context),
-            (_, Some(_)) => Err(Error::setting("model.params.fit_to", "it needs `weights: auto`")),
-            (Weights::Fixed(mix), None) => Ok([(0, mix.clone())].into()),
-            (Weights::ByTimestep(table), None) => Ok(table.clone()),
+    fn mixes(&self, context: &Context) -> Result<ByLevel<Mix>> {
+        match &self.weights {
+            Weights::Auto => ByLevel::nearest(fit::weights(self, context)?, context.schedule, KEY),
+            Weights::Fixed(mix) => Ok(ByLevel::always(mix.clone())),
+            Weights::Table(table) => table.by_level(context.schedule, KEY),
         }
     }
 
@@ -66,9 +79,6 @@ impl BlendParams {
     }
 
     fn each_term<T>(&self, work: impl Fn(&Nested, &str) -> Result<T>) -> Result<Vec<T>> {
-        if self.terms.is_empty() {
-            return Err(Error::setting("model.params.terms", "a blend needs at least one"));
-        }
         let terms = self.terms.iter().enumerate();
         terms.map(|(index, term)| work(term, &format!("terms[{index}]"))).collect()
     }
@@ -87,10 +97,11 @@ pub struct Blend {
 impl Blend {
     /// Builds the terms, and fits `auto` weights.
     pub fn new(params: &BlendParams, context: &Context) -> Result<Self> {
-        let (table, channels) = (params.table(context)?, channels(context.dataset));
-        table.values().try_for_each(|mix| mix.check(params.terms.len(), channels))?;
+        let channels = channels(context.dataset);
+        params.check()?;
+        params.weights.mixes().into_iter().try_for_each(|mix| mix.check_offsets(channels))?;
         Ok(Self {
-            mixes: ByLevel::nearest(table, context.schedule, KEY)?,
+            mixes: params.mixes(context)?,
             terms: params.build_terms(context)?,
             plane: context.dataset.width() / channels,
         })
@@ -112,6 +123,13 @@ impl Denoiser for Blend {
             channel += offset;
         }
         Ok(total.mapv(|total| total as f32))
+    }
+
+    fn check_level(&self, level: Level) -> Result<()> {
+        let weighted = self.terms.iter().zip(&self.mixes.at(level).terms);
+        weighted
+            .filter(|&(_, &weight)| weight != 0.0)
+            .try_for_each(|(term, _)| term.check_level(level))
     }
 }
 

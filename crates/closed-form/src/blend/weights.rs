@@ -1,11 +1,10 @@
 //! The `weights` param, in the forms that a config may give it.
 
-use std::collections::BTreeMap;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use tweedie_denoiser_trait::{Error, Result, params};
+use tweedie_denoiser_trait::params::{self, LevelTable};
+use tweedie_denoiser_trait::{Error, Result};
 
 pub const KEY: &str = "model.params.weights";
 
@@ -19,9 +18,9 @@ pub enum Weights {
     /// The same at every level.
     #[serde(untagged)]
     Fixed(Mix),
-    /// Those of the nearest timestep in the table, or of the later of two as near.
+    /// By the noise.
     #[serde(untagged)]
-    ByTimestep(BTreeMap<usize, Mix>),
+    Table(LevelTable<Mix>),
 }
 
 /// The weights at one level. In a config, a bare list stands for `terms`.
@@ -38,35 +37,46 @@ impl TryFrom<Value> for Weights {
     type Error = String;
 
     fn try_from(value: Value) -> Result<Self, String> {
-        let mix = |value: &Value, key: &str| {
+        let mix = |value: &Value| {
             let table = if value.is_object() { value.clone() } else { json!({ "terms": value }) };
-            params::parse(&table, key).map_err(|error| error.to_string())
+            params::parse(&table, "").map_err(|error| error.to_string())
         };
-        let row = |(key, value): (&String, _)| match key.parse() {
-            Ok(timestep) => Ok((timestep, mix(value, key)?)),
-            Err(_) => Err(format!("expected a timestep, with a space after its colon, not {key}")),
-        };
+        let is_table = value[0].is_object() || value.is_object() && value.get("terms").is_none();
         match &value {
             Value::Null => Ok(Self::Auto),
             Value::String(word) if word.eq_ignore_ascii_case("auto") => Ok(Self::Auto),
-            Value::Object(rows) if !rows.contains_key("terms") => {
-                rows.iter().map(row).collect::<Result<_, _>>().map(Self::ByTimestep)
-            }
-            Value::Object(_) | Value::Array(_) | Value::Number(_) => {
-                mix(&value, "").map(Self::Fixed)
-            }
+            _ if is_table => LevelTable::parse(&value, mix).map(Self::Table),
+            Value::Object(_) | Value::Array(_) | Value::Number(_) => mix(&value).map(Self::Fixed),
             _ => Err(format!("expected `auto`, a list of numbers, or a table, not {value}")),
         }
     }
 }
 
-impl Mix {
-    pub(super) fn check(&self, terms: usize, channels: usize) -> Result<()> {
-        let (weights, offsets) = (self.terms.len(), self.offsets.len());
-        if weights != terms {
-            let cause = format!("{terms} terms need as many weights, not {weights}");
-            return Err(Error::setting(KEY, cause));
+impl Weights {
+    /// Every mix that it gives.
+    pub(super) fn mixes(&self) -> Vec<&Mix> {
+        match self {
+            Self::Auto => Vec::new(),
+            Self::Fixed(mix) => vec![mix],
+            Self::Table(table) => table.values(),
         }
+    }
+}
+
+impl Mix {
+    pub(super) fn check_terms(&self, terms: usize) -> Result<()> {
+        let weights = self.terms.len();
+        if weights != terms {
+            return Err(Error::setting(
+                KEY,
+                format!("{terms} terms need as many weights, not {weights}"),
+            ));
+        }
+        Ok(())
+    }
+
+    pub(super) fn check_offsets(&self, channels: usize) -> Result<()> {
+        let offsets = self.offsets.len();
         if ![0, channels].contains(&offsets) {
             let cause = format!("it has {offsets} offsets, but the data's channels are {channels}");
             return Err(Error::setting(KEY, cause));

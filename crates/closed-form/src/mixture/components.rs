@@ -7,10 +7,10 @@ use faer::{Mat, Side};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tweedie_denoiser_trait::params::{self, Positive};
-use tweedie_denoiser_trait::{Context, Error, Result};
+use tweedie_denoiser_trait::params::{self, Positive, count};
+use tweedie_denoiser_trait::{Context, Dataset, Error, Result, check_memory};
 
-use crate::spectrum::{Spectrum, check_memory};
+use crate::spectrum::Spectrum;
 use crate::{Gaussian, k_means};
 
 const KEY: &str = "model.params.components";
@@ -31,6 +31,20 @@ pub struct MixtureParams {
     pub components: Components,
     /// Keeps only this many of each component's axes. Null keeps them all.
     pub rank: Option<usize>,
+}
+
+impl MixtureParams {
+    /// With `auto` replaced by what it comes to.
+    pub(crate) fn settled(self, dataset: &Dataset) -> Self {
+        let components = match self.components {
+            Components::Auto if dataset.labels().is_some() => Components::Classes,
+            Components::Auto => {
+                Components::Clusters(count(DEFAULT_CLUSTERS.get().min(dataset.len())))
+            }
+            given => given,
+        };
+        Self { components, ..self }
+    }
 }
 
 /// Where a mixture's components come from.

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 use super::DatasetSpec;
 use super::named::Remote;
-use crate::{AtPath, Error, Progress, Shared, download_if_present, publish_folder, staging_folder};
+use crate::{AtPath, Error, Progress, Shared, publish_folder, staging_folder};
 
 /// Puts the files of `spec.split` in `folder`.
 pub fn fetch(
@@ -51,12 +51,14 @@ fn download<Hash: Digest>(
 ) -> Result<(), Error> {
     let (url, staging) = (format!("{base}/{file}"), staging_folder(folder)?);
     let staged = staging.path().join(file);
-    let cause = match download_if_present(&url, &staged, progress) {
-        Ok(true) => match hex::encode(Hash::digest(&*Shared::map(&staged)?)) {
+    let cause = match crate::download(&url, None, &staged, progress) {
+        Ok(()) => match hex::encode(Hash::digest(&*Shared::map(&staged)?)) {
             found if found == checksum => return fs::rename(&staged, folder.join(file)).at(folder),
             found => format!("its checksum is {found}, not {checksum}"),
         },
-        Ok(false) => "the server does not offer it".into(),
+        Err(Error::Refused { status, .. }) => {
+            format!("the server answered with HTTP status {status}")
+        }
         Err(Error::Download { cause, .. }) => cause,
         Err(other) => return Err(other),
     };

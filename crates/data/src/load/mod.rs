@@ -3,12 +3,15 @@
 mod arrays;
 #[cfg(feature = "download")]
 mod download;
+mod guard;
 mod holdout;
 mod images;
 mod labels;
+mod mixing;
 mod named;
 mod names;
 mod points;
+mod range;
 mod resize;
 mod source;
 mod spec;
@@ -22,25 +25,22 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 pub use self::arrays::npy::read_npy;
-pub use self::holdout::load_holdout;
+pub use self::holdout::Holdout;
 use self::labels::Labels;
 pub use self::named::{NAMED, Named};
 use self::source::Source;
-pub use self::spec::{Class, DatasetSpec, Decimal, Layout};
+pub use self::spec::{Class, DatasetSpec, Decimal, Layout, Order};
 use crate::{AtPath, Cache, Dataset, Error, Values};
 
 /// Part of every cache key. Raise it when the same files would load differently.
-const READERS_VERSION: u32 = 2;
+const READERS_VERSION: u32 = 3;
 const MOST_EXAMPLES: usize = 1 << 28;
 /// About how many bytes are decoded in parallel before they are written.
 const CHUNK_BYTES: usize = 4 << 20;
 
 /// Loads what `spec` asks for. Named datasets are looked for under `spec.root`, else `datasets`.
 pub fn load(spec: &DatasetSpec, datasets: &Path, cache: &Cache) -> Result<Dataset, Error> {
-    let (source, spec) = match &spec.path {
-        Some(path) => (Source::at(path, spec)?, spec.clone()),
-        None => named::find(spec, spec.root.as_deref().unwrap_or(datasets), cache.progress())?,
-    };
+    let (source, spec) = find(spec, datasets, cache)?;
     let key = source.fingerprint()?.with(&(READERS_VERSION, spec.what_decides_the_values()));
     let (contents, bytes) = cache.get_or_build("dataset", key, |file| {
         write_examples(&*source.open(&spec, cache)?, &spec, file, cache)
@@ -50,10 +50,30 @@ pub fn load(spec: &DatasetSpec, datasets: &Path, cache: &Cache) -> Result<Datase
     } else {
         Values::Floats(bytes.cast().ok_or("a cached dataset is misaligned").at(cache.folder())?)
     };
-    let dataset = Dataset::new(values, &contents.shape)?;
+    let mut dataset = Dataset::new(values, &contents.shape)?;
+    if spec.value_range.is_some()
+        && !spec.literal
+        && contents.shape.len() == 3
+        && range::is_in_pixel_range(&dataset)
+    {
+        dataset = dataset.with_pixel_range();
+    }
     match contents.labels {
         Some(labels) => dataset.with_labels(labels),
         None => Ok(dataset),
+    }
+}
+
+/// The source that `spec` asks for, and what is left of `spec` to apply to it.
+fn find(
+    spec: &DatasetSpec,
+    datasets: &Path,
+    cache: &Cache,
+) -> Result<(Source, DatasetSpec), Error> {
+    spec.check()?;
+    match &spec.path {
+        Some(path) => Ok((Source::at(path, spec)?, spec.clone())),
+        None => named::find(spec, spec.root.as_deref().unwrap_or(datasets), cache.progress()),
     }
 }
 
@@ -97,6 +117,13 @@ fn write_examples(
         None => reader.read(index),
     };
     let first = read(0)?;
+    if let Some(wanted) = spec.example_shape()
+        && let stored = reader.read(0)?.shape
+        && stored != wanted
+    {
+        let cause = format!("its examples are {stored:?} already, but dataset.shape is {wanted:?}");
+        return Err(Error::file(reader.path(0), cause));
+    }
     let task = cache.progress().start("reading the dataset", reader.len() as u64);
     let at_once =
         (CHUNK_BYTES / first.bytes.len()).clamp(2 * rayon::current_num_threads(), 1 << 16);

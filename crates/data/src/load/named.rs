@@ -7,9 +7,9 @@ use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand_distr::{Distribution, StandardNormal};
 
-use super::DatasetSpec;
 use super::images::Images;
 use super::source::{Source, files_under};
+use super::{DatasetSpec, Order};
 use crate::{Error, Progress};
 
 /// A dataset that `dataset.name` can ask for.
@@ -223,14 +223,16 @@ fn two_gaussians(spec: &DatasetSpec) -> Result<(Source, DatasetSpec), Error> {
         let cause = format!("two_gaussians draws at most {MOST_POINTS} points");
         return Err(Error::Setting { key: "subset_size", cause });
     }
-    // The points are independent already, so a shuffle is just another draw.
-    let seed = crate::Fingerprint::of(&spec.split).with(&spec.shuffle_seed).to_seed();
+    // The points are independent already, so another order is just another draw.
+    let draw = crate::Fingerprint::of(&spec.split).with(&spec.shuffle_seed);
+    let seed = if spec.order == Order::Reversed { draw.with(&spec.order) } else { draw }.to_seed();
     let mut noise = StandardNormal.sample_iter(Xoshiro256PlusPlus::seed_from_u64(seed));
     let drawn = if spec.classes.is_some() { 2 * end } else { end };
     let labels: Vec<u32> = (0..2).cycle().take(drawn).collect();
     let centres = labels.iter().flat_map(|&label| CENTRES[label as usize]);
     let values =
         centres.zip(&mut noise).map(|(centre, noise): (f32, f32)| centre + STD * noise).collect();
-    let spec = DatasetSpec { shuffle_seed: None, subset_size: size, ..spec.clone() };
+    let spec =
+        DatasetSpec { order: Order::File, shuffle_seed: None, subset_size: size, ..spec.clone() };
     Ok((Source::Points { width: 2, values, labels }, spec))
 }

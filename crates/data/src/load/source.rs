@@ -3,15 +3,26 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use image::ImageFormat;
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
 use super::arrays::{Array, Arrays, cifar, idx, npy, npz, pickle};
 use super::images::{self, Images, parquet};
-use super::names::{has_extension, is_litter};
+use super::names::{has_extension, has_word, is_litter};
 use super::zip::{self, Zip};
 use super::{DatasetSpec, Labels, Reader, points};
+use crate::error::refuse_lfs_pointer;
 use crate::{AtPath, Cache, Error, Fingerprint, Shared};
+
+/// How the files of some other formats start, so that they are not called damaged.
+const FOREIGN: [(&[u8], &str); 5] = [
+    (b"\x89HDF", "an HDF5"),
+    (b"MATLAB", "a MATLAB"),
+    (b"ARROW1", "an Arrow"),
+    (b"\xff\xff\xff\xff", "an Arrow"),
+    (b"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46", "a PyTorch"),
+];
 
 /// A dataset that has been found but not yet read.
 pub enum Source {
@@ -76,14 +87,37 @@ impl Source {
             return Ok(Self::Parquet(shards));
         }
         // The user may have named the folder above, such as `MNIST` for `MNIST/raw`.
-        let archives =
-            files.iter().filter(|file| idx::is_images(file, &spec.split) || cifar::is_batch(file));
+        let archives = files.iter().filter(|file| {
+            idx::is_images(file, &spec.split) || cifar::is_named_as_a_batch(&path.join(file))
+        });
         let mut homes = Vec::from_iter(archives.filter_map(|file| file.parent()));
         homes.dedup();
         if let [home] = homes[..]
             && let Some(source) = Self::archives_in(&path.join(home), &spec.split)?
         {
             return Ok(source);
+        }
+        // Downsampled ImageNet unpacks into a folder for each part.
+        if homes.len() > 1 {
+            let is_part = |file: &&PathBuf| {
+                has_word(&file.to_string_lossy(), "train_data_batch")
+                    || has_word(&file.to_string_lossy(), "val_data")
+            };
+            let parts = Vec::from_iter(files.iter().filter(is_part).map(|file| path.join(file)));
+            if let Some(batches) = cifar::batches_among(&parts, &spec.split)? {
+                return Ok(Self::Cifar(batches));
+            }
+        }
+        if let [one, other, ..] = homes[..]
+            && spec.split == "train"
+            && !files.iter().any(|file| ImageFormat::from_path(file).is_ok())
+        {
+            let cause = format!(
+                "{} and {} may be different datasets: give the folder of one",
+                one.display(),
+                other.display()
+            );
+            return Err(Error::file(path, cause));
         }
         Images::in_folder(path, files, spec).map(Self::Images)
     }
@@ -92,11 +126,12 @@ impl Source {
     fn file(path: &Path, len: u64, spec: &DatasetSpec) -> Result<Self, Error> {
         let mut start = Vec::new();
         std::fs::File::open(path).at(path)?.take(1024).read_to_end(&mut start).at(path)?;
+        refuse_lfs_pointer(&start, path)?;
         let refuse = |cause: &str| Err(Error::file(path, cause));
         if start.is_empty() {
             refuse("it is empty")
-        } else if start.starts_with(b"version https://git-lfs") {
-            refuse("it is only a Git LFS pointer: run `git lfs pull`")
+        } else if let Some((_, kind)) = FOREIGN.iter().find(|(magic, _)| start.starts_with(magic)) {
+            refuse(&format!("it is {kind} file, which cannot be read: save its examples as .npy"))
         } else if start.starts_with(npy::MAGIC) {
             Ok(Self::Npy(path.into()))
         } else if start.starts_with(parquet::MAGIC) {
@@ -123,6 +158,9 @@ impl Source {
         if !files.is_empty() && files.iter().all(|(name, _)| has_extension(name, &["npy"])) {
             let choice = npz::choose(&zip, &files, spec)?;
             return Ok(Self::Npz(zip, choice));
+        }
+        if files.iter().any(|(name, _)| name.ends_with("data.pkl")) {
+            return Err(Error::file(&zip.path, "it is a PyTorch file: save its tensor as .npy"));
         }
         Images::in_zip(zip, files, spec).map(Self::Images)
     }
@@ -164,7 +202,7 @@ impl Source {
                 let labels = labels.map(|path| open_idx(&path)?.into_labels(images.len()));
                 (vec![images], labels.transpose()?)
             }
-            Self::Cifar(batches) => cifar::open(&batches, spec.label_key.as_deref())?,
+            Self::Cifar(batches) => cifar::open(&batches, spec, cache)?,
             Self::Text(path) => points::open(&path, spec)?,
             Self::Shipped(images, labels) => {
                 let parse = |bytes| idx::parse(Shared::new(bytes), Path::new(&spec.name), cache);

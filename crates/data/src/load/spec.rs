@@ -10,8 +10,8 @@ use rand::seq::SliceRandom;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Labels;
 use super::names::listed;
+use super::{Labels, mixing};
 use crate::{DEFAULT_BATCH_SIZE, Error};
 
 pub const NO_LABELS: &str = "this dataset has no labels: its images need all to be in folders of classes, and an array or a column needs dataset.label_key";
@@ -34,6 +34,8 @@ pub struct DatasetSpec {
     pub mirror: Option<String>,
     /// Keeps only these classes.
     pub classes: Option<Vec<Class>>,
+    /// The order of the examples, unless `shuffle_seed` gives one.
+    pub order: Order,
     /// Permutes the examples before the subset is taken.
     pub shuffle_seed: Option<u64>,
     /// Skips this many examples.
@@ -42,8 +44,13 @@ pub struct DatasetSpec {
     pub subset_size: Option<NonZeroUsize>,
     /// Resizes images to a square of this side.
     pub resolution: Option<NonZeroUsize>,
-    /// The two values in an array that stand for -1 and 1.
+    /// The two values in the files that stand for -1 and 1.
     pub value_range: Option<[f64; 2]>,
+    /// Reads flat rows as images of `[C, H, W]` or `[H, W]`, or as points of `[D]`.
+    pub shape: Option<Vec<NonZeroUsize>>,
+    /// Takes the files at face value: doubts no shape, range or header, drops alpha, takes no
+    /// floats for pixels, and makes every image an example, whose class is its folder.
+    pub literal: bool,
     /// The array in a `.npz` file, or the column in Parquet, that holds the examples.
     pub key: Option<String>,
     /// The array or column that holds the labels.
@@ -56,10 +63,23 @@ pub struct DatasetSpec {
     pub header: Option<bool>,
     /// The decimal mark of a text file, if that cannot be told.
     pub decimal: Option<Decimal>,
-    /// Examples to judge fits on, in place of the test split.
+    /// Examples to fit and measure on, in place of the test split.
     pub holdout_path: Option<PathBuf>,
     /// The examples in a block, for models that take the dataset in blocks.
     pub batch_size: NonZeroUsize,
+}
+
+/// The order of a dataset's examples.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Order {
+    /// That of the files, unless they are sorted by class: then the classes take turns.
+    #[default]
+    Mixed,
+    /// That of the files.
+    File,
+    /// That of the files, or of `shuffle_seed`, from the end.
+    Reversed,
 }
 
 /// The order of an array's axes.
@@ -102,11 +122,14 @@ impl Default for DatasetSpec {
             download: true,
             mirror: None,
             classes: None,
+            order: Order::Mixed,
             shuffle_seed: None,
             subset_offset: 0,
             subset_size: None,
             resolution: None,
             value_range: None,
+            shape: None,
+            literal: false,
             key: None,
             label_key: None,
             layout: None,
@@ -136,12 +159,45 @@ impl DatasetSpec {
         if let Some(seed) = self.shuffle_seed {
             chosen.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(seed));
         }
+        match (self.order, labels) {
+            (Order::Reversed, _) => chosen.reverse(),
+            (Order::Mixed, Some(labels)) if self.shuffle_seed.is_none() => {
+                mixing::mix_if_sorted(&mut chosen, &labels.of_example, self.subset_size.is_some());
+            }
+            _ => {}
+        }
         if self.subset_offset >= chosen.len() {
             let cause = format!("{} skips all {} examples", self.subset_offset, chosen.len());
             return Err(Error::Setting { key: "subset_offset", cause });
         }
         let size = self.subset_size.map_or(usize::MAX, usize::from);
         Ok(chosen.into_iter().skip(self.subset_offset).take(size).collect())
+    }
+
+    /// Refuses what is wrong whatever the files hold.
+    pub(super) fn check(&self) -> Result<(), Error> {
+        match (self.value_range, self.shape.as_deref()) {
+            (Some([low, high]), _) if low >= high => Err(Error::Setting {
+                key: "value_range",
+                cause: format!("{low} is not below {high}"),
+            }),
+            (_, Some([first, _, last])) if first.get() > 4 && last.get() <= 4 => Err(Error::Setting {
+                key: "shape",
+                cause: "its channels come first; set dataset.layout=channels_last if they are last in the file".into(),
+            }),
+            (_, Some([] | [_, _, _, _, ..])) => Err(Error::Setting {
+                key: "shape",
+                cause: "expected [C, H, W], [H, W] or [D]".into(),
+            }),
+            _ => Ok(()),
+        }
+    }
+
+    /// `shape`, with the one channel that it may leave out.
+    pub(super) fn example_shape(&self) -> Option<Vec<usize>> {
+        let sizes = self.shape.as_ref()?;
+        let channel = (sizes.len() == 2).then_some(1);
+        Some(channel.into_iter().chain(sizes.iter().map(|size| size.get())).collect())
     }
 
     /// Without the settings that only say where the files are, or how they are used.

@@ -8,15 +8,17 @@ mod describe;
 mod number;
 mod schema;
 
-pub use by_level::ByLevel;
+pub use by_level::{ByLevel, LevelTable, Row};
 pub use describe::{Param, describe};
 pub use number::{Fraction, NonNegative, Positive, count};
+pub(crate) use schema::without_null;
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::registry::PARAMS_KEY;
 use crate::{Error, Result};
 
 /// A typed group of settings.
@@ -83,6 +85,17 @@ pub fn parse<P: Params>(value: &Value, key: &str) -> Result<P> {
     let mut value = if value.is_null() { serde_json::json!({}) } else { value.clone() };
     schema::conform(&mut value, &P::schema(), key)?;
     P::from_value(&value, key)
+}
+
+/// Refuses any of `params` that is off its default, apart from those that are `used`. `cause` says why
+/// the others do nothing.
+pub fn refuse_unused<P: Params + Default>(params: &P, used: &[&str], cause: &str) -> Result<()> {
+    let (given, defaults) = (params.to_value(), P::default().to_value());
+    let mut entries = given.as_object().into_iter().flatten();
+    match entries.find(|&(name, value)| !used.contains(&&**name) && *value != defaults[name]) {
+        Some((name, _)) => Err(Error::setting(join(PARAMS_KEY, name), cause)),
+        None => Ok(()),
+    }
 }
 
 /// Advice for someone who typed `word`: the nearest of `choices`, or all of them if none is near.

@@ -8,6 +8,7 @@ mod cuda;
 mod torch;
 
 use std::num::NonZeroUsize;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use faer::{Mat, MatRef};
 use ndarray::{Array2, ArrayView2};
@@ -19,6 +20,19 @@ use crate::{Error, Masks, Softmax, Table};
 
 /// Caps the megabytes that a table may use on a device.
 const MEMORY_VARIABLE: &str = "TWEEDIE_GPU_MEMORY";
+
+static DEVICE_JOBS: AtomicU64 = AtomicU64::new(0);
+
+/// How many jobs this program has done on devices other than the CPU. What a device has no kernel for
+/// runs on the CPU, so only a change in this count shows that it was used.
+pub fn device_jobs() -> u64 {
+    DEVICE_JOBS.load(Ordering::Relaxed)
+}
+
+/// Adds one to [`device_jobs`]. These kernels do so themselves.
+pub fn count_device_job() {
+    DEVICE_JOBS.fetch_add(1, Ordering::Relaxed);
+}
 
 /// Where to compute. What a device has no kernel for runs on the CPU.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

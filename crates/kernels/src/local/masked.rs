@@ -101,6 +101,7 @@ impl Table {
             Layout { slots: columns.clone(), slope_columns: columns, terms, mixes_columns: false };
         let block = block.unwrap_or(NonZeroUsize::MAX);
         if let Some(dense) = &self.offload.dense {
+            crate::count_device_job();
             return self.local_means(queries, softmax, &layout, None, |group| {
                 dense.tally_masked(group, masks, block)
             });

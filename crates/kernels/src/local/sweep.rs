@@ -152,7 +152,11 @@ impl Group<'_> {
         on_cpu: impl FnOnce() -> Vec<Tally>,
     ) -> Result<Vec<Tally>, Error> {
         let fused = self.table.offload.fused.as_ref().map(|fused| fused.tally(self, job));
-        Ok(fused.transpose()?.flatten().unwrap_or_else(on_cpu))
+        Ok(fused
+            .transpose()?
+            .flatten()
+            .inspect(|_| crate::count_device_job())
+            .unwrap_or_else(on_cpu))
     }
 
     /// One softmax over all the rows.

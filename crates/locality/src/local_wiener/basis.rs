@@ -4,7 +4,6 @@ use std::num::NonZeroUsize;
 
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, MatMut, MatRef, Par};
-use ndarray::Array1;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use tweedie_closed_form::Gaussian;
@@ -14,7 +13,7 @@ use tweedie_denoiser_trait::{Cache, Dataset, Error, Result};
 use super::windows::Window;
 
 /// Raise it when a cached basis would be read or fitted differently.
-const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = 2;
 /// Patches that are projected at once.
 const BLOCK: usize = 128;
 
@@ -55,13 +54,18 @@ impl Basis {
     fn project(&self, patches: &Dataset) -> Vec<f32> {
         let (width, rank) = self.axes().shape();
         let axes = Mat::from_fn(rank, width, |axis, n| self.axes()[(n, axis)] as f32);
-        let mean = Array1::from_iter(self.mean.iter().map(|&mean| mean as f32));
         let mut coordinates = vec![0.0; patches.len() * rank];
         let blocks = coordinates.par_chunks_mut(BLOCK * rank.max(1));
         blocks.enumerate().for_each(|(block, coordinates)| {
             let rows = Vec::from_iter((block * BLOCK..).take(coordinates.len() / rank));
-            let (offsets, _) =
-                (patches.select(&rows).unwrap_or_default() - &mean).into_raw_vec_and_offset();
+            let (mut offsets, _) =
+                patches.select(&rows).unwrap_or_default().into_raw_vec_and_offset();
+            for row in offsets.chunks_mut(width) {
+                // A mean far from zero has digits that `f32` lacks.
+                row.iter_mut()
+                    .zip(&self.mean)
+                    .for_each(|(y, mean)| *y = (f64::from(*y) - mean) as f32);
+            }
             let offsets = MatRef::from_column_major_slice(&offsets, width, rows.len());
             let coordinates = MatMut::from_column_major_slice_mut(coordinates, rank, rows.len());
             matmul(coordinates, Accum::Replace, &axes, offsets, 1.0, Par::Seq);

@@ -11,8 +11,8 @@ use tweedie_kernels::{Error, Neighbourhood, Table};
 
 use super::basis::Basis;
 
-/// Variances below this share of the neighbours' whole spread are rounding.
-const SMALLEST_SHARE: f64 = 1e-11;
+/// A covariance is off by less than this share of the variances along its two axes.
+const ROUNDING: f64 = 1e-12;
 
 pub struct Examples {
     pub basis: Basis,
@@ -62,11 +62,10 @@ fn estimate(seen: ColRef<f64>, nearest: &Neighbourhood, level: Level) -> (Col<f6
     let (mean, covariance) = nearest.moments();
     // The neighbours' weights have used about `1 / mean_gap` of the likelihood. This is the rest.
     let precision = (1.0 - 1.0 / mean_gap).max(0.0) * a * a / v;
-    let spread = covariance.diagonal().column_vector().sum().max(0.0);
-    let precision = precision.min(1.0 / (SMALLEST_SHARE * spread)).min(f64::MAX);
-    let system = Mat::<f64>::identity(rank, rank) + precision * covariance;
+    let mut system = precision.min(1e200) * covariance;
+    // Each axis has a margin of its own, so that a wide one does not blur a narrow one.
+    (0..rank).for_each(|n| system[(n, n)] = 1.0 + system[(n, n)].max(0.0) * (1.0 + ROUNDING));
     let mut offset = a * mean - seen;
-    // The cap on the precision keeps the system positive definite.
     if let Ok(factor) = system.llt(Side::Lower) {
         factor.solve_in_place(&mut offset);
     }

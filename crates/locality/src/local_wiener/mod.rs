@@ -7,9 +7,11 @@ use std::num::NonZeroUsize;
 use ndarray::{Array2, ArrayView2, Axis};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tweedie_closed_form::{Wiener, check_memory};
+use tweedie_closed_form::Wiener;
 use tweedie_denoiser_trait::params::count;
-use tweedie_denoiser_trait::{Context, Dataset, Denoiser, Device, Error, Key, Level, Result};
+use tweedie_denoiser_trait::{
+    Context, Dataset, Denoiser, Device, Error, Key, Level, Result, check_memory,
+};
 use tweedie_kernels::Table;
 
 use self::basis::Basis;

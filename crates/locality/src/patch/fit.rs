@@ -4,16 +4,18 @@ use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 
 use ndarray::{Array2, s};
-use tweedie_closed_form::{HeldOut, posterior, table_of};
+use tweedie_closed_form::{posterior, table_of};
 use tweedie_denoiser_trait::data::Fingerprint;
 use tweedie_denoiser_trait::schedule::add_noise;
-use tweedie_denoiser_trait::{Context, Denoiser, Error, Key, Level, Nested, Result};
+use tweedie_denoiser_trait::{
+    Context, Denoiser, Error, HeldOut, Key, Level, Nested, Purpose, Result,
+};
 use tweedie_kernels::Windows;
 
 use super::{PatchMethod, check_size, image_shape};
 
 /// Raise it when the same data would be fitted differently.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 /// The fit ignores the run's seed, so that runs with different seeds use the same denoiser.
 const SEED: u64 = 0;
 const MOST_LEVELS: usize = 10;
@@ -63,7 +65,7 @@ pub fn sizes<M: PatchMethod>(
         (VERSION, M::NAME, method),
         [&split.clean, &probe]
             .map(|batch| batch.as_slice().map(bytemuck::cast_slice::<_, u8>).map(Fingerprint::of)),
-        Vec::from_iter(levels.iter().map(|(timestep, level)| (timestep, level.variance()))),
+        Vec::from_iter(levels.iter().map(|(timestep, level)| (timestep, level.sigma()))),
     ));
     let (table, _) = context.cache.get_or_build("patch-sizes", key, |_| {
         let training = context.dataset.subset(&split.training);
@@ -131,9 +133,12 @@ impl Split {
     /// At most `queries` clean images, and about `pairs` of a clean one and a training one.
     fn new(queries: usize, pairs: usize, context: &Context) -> Result<Option<Self>> {
         let most = NonZeroUsize::new(queries).unwrap_or(NonZeroUsize::MIN);
-        let Some(HeldOut { clean, mut training }) = HeldOut::of(context, most, SEED)? else {
+        let Some(HeldOut { examples, mut training }) =
+            HeldOut::of(context, Purpose::Fitting, most)?
+        else {
             return Ok(None);
         };
+        let clean = examples.to_array();
         training.truncate((pairs / clean.nrows()).max(1).next_multiple_of(FEWEST_IMAGES));
         if training.len() == context.dataset.len() {
             training.clear();

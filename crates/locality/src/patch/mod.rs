@@ -7,9 +7,11 @@ use std::num::NonZeroUsize;
 
 use ndarray::{Array2, ArrayView2};
 use serde::Serialize;
-use tweedie_closed_form::{check_memory, posterior, table_of};
+use tweedie_closed_form::{posterior, table_of};
 use tweedie_denoiser_trait::params::ByLevel;
-use tweedie_denoiser_trait::{Context, Dataset, Denoiser, Device, Error, Key, Level, Result};
+use tweedie_denoiser_trait::{
+    Context, Dataset, Denoiser, Device, Error, Key, Level, Result, check_memory,
+};
 use tweedie_kernels::{Softmax, Table, Windows};
 
 use self::size::KEY;
@@ -86,17 +88,24 @@ fn image_shape<M: PatchMethod>(dataset: &Dataset) -> Result<[usize; 3]> {
     })
 }
 
+/// Refuses a size that no image could have.
+fn check_form<M: PatchMethod>(size: usize) -> Result<NonZeroUsize> {
+    if M::CENTRED && size > 0 && size.is_multiple_of(2) {
+        let cause = format!(
+            "{} centres a window on each pixel, so its size must be odd, not {size}",
+            M::NAME
+        );
+        return Err(Error::setting(KEY, cause));
+    }
+    NonZeroUsize::new(size).ok_or_else(|| Error::setting(KEY, "a window has at least one pixel"))
+}
+
 fn check_size<M: PatchMethod>(method: &M, shape: [usize; 3], size: usize) -> Result<NonZeroUsize> {
     let (name, [_, height, width]) = (M::NAME, shape);
-    let cause = match NonZeroUsize::new(size) {
-        None => "a window has at least one pixel".into(),
-        Some(_) if M::CENTRED && size.is_multiple_of(2) => {
-            format!("{name} centres a window on each pixel, so its size must be odd, not {size}")
-        }
-        Some(_) if method.stays_inside() && size > height.min(width) => {
-            format!("{name}'s windows must fit in the {height}x{width} image, and {size} does not")
-        }
-        Some(size) => return Ok(size),
-    };
-    Err(Error::setting(KEY, cause))
+    if method.stays_inside() && size > height.min(width) {
+        let cause =
+            format!("{name}'s windows must fit in the {height}x{width} image, and {size} does not");
+        return Err(Error::setting(KEY, cause));
+    }
+    check_form::<M>(size)
 }

@@ -6,9 +6,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 use ndarray::{Array2, ArrayView2};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tweedie_closed_form::{Gaussian, check_memory, posterior, table_of};
+use tweedie_closed_form::{Gaussian, posterior, table_of};
 use tweedie_denoiser_trait::params::{NonNegative, Positive};
-use tweedie_denoiser_trait::{Context, Denoiser, Error, Key, Level, Result};
+use tweedie_denoiser_trait::{Context, Denoiser, Error, Key, Level, Result, check_memory};
 use tweedie_kernels::{Masks, Table};
 
 /// The settings of [`PcaLocality`].
@@ -45,6 +45,14 @@ pub enum Block {
 }
 
 impl PcaParams {
+    pub(crate) fn check(&self) -> Result<()> {
+        if self.mask_threshold.get() > 1.0 {
+            let cause = "it is a share of the largest tie, so it must be at most 1";
+            return Err(Error::setting("model.params.mask_threshold", cause));
+        }
+        Ok(())
+    }
+
     fn block(&self, context: &Context) -> Option<NonZeroUsize> {
         self.softmax_block.map(|block| match block {
             Block::BatchSize => context.batch_size,
@@ -79,10 +87,7 @@ impl PcaLocality {
     /// Fits the covariance, or finds that done in the cache, which it shares with `wiener`.
     pub fn new(params: &PcaParams, context: &Context) -> Result<Self> {
         let (dataset, threshold) = (context.dataset, params.mask_threshold.get());
-        if threshold > 1.0 {
-            let cause = "it is a share of the largest tie, so it must be at most 1";
-            return Err(Error::setting("model.params.mask_threshold", cause));
-        }
+        params.check()?;
         let (width, bytes_each) = (dataset.width(), if threshold > 0.0 { 8.0 } else { 24.0 });
         check_memory(bytes_each * (width as f64).powi(2), &format!("a mask over {width} values"))?;
         let plane = dataset.shape().iter().rev().take(2).product();

@@ -3,7 +3,7 @@
 mod preprocess;
 mod transformer;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use burn::tensor::Device;
 use ndarray::{Array2, ArrayView2, Axis};
@@ -33,19 +33,21 @@ pub struct Dinov2 {
 }
 
 impl Dinov2 {
+    /// The folder that [`Self::open`] reads. A Hugging Face model is downloaded if need be.
+    pub fn folder(path: &Path, context: &Context) -> Result<PathBuf> {
+        let all_files = |first_of: hub::FirstOf| {
+            FILES.iter().try_for_each(|&name| first_of(&[name.into()], true).map(drop))
+        };
+        hub::id(path).map_or_else(|| Ok(path.into()), |id| hub::fetch(id, context, all_files))
+    }
+
     /// Loads a `transformers` folder or a Hugging Face id, for images like the context's.
     pub fn open(path: &Path, context: &Context) -> Result<Self> {
         let &[channels @ (1 | 3), height, width] = context.dataset.shape() else {
             let shape = context.dataset.shape();
             return Err(Error::model(format!("DINOv2 needs grey or colour images, not {shape:?}")));
         };
-        let all_files = |first_of: hub::FirstOf| {
-            FILES.iter().try_fold(true, |all, name| Ok(all && first_of("", &[name])?.is_some()))
-        };
-        let folder = match hub::id(path) {
-            Some(id) => hub::fetch(id, "DINOv2", context, all_files)?,
-            None => path.into(),
-        };
+        let folder = Self::folder(path, context)?;
         let [config, preprocessing, weights] = FILES.map(|name| folder.join(name));
         let preprocessor =
             read_json::<Preprocessor>(&preprocessing)?.checked().at(&preprocessing)?;

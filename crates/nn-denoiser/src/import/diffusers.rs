@@ -1,27 +1,13 @@
 //! diffusers' `UNet2DModel`, as a pipeline or by itself.
 
-use std::path::Path;
-
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use tweedie_data::AtPath;
 use tweedie_denoiser_trait::{Context, Result};
 
-use super::hub::FirstOf;
-use super::scheduler::SchedulerConfig;
-use super::{Imported, assemble, read_json};
+use super::{Imported, Pipeline, assemble, read_json};
 use crate::denoiser::Prediction;
 use crate::model::{Architecture, Middle, Stage, TimeFeatures, UnetShape};
-use crate::tensors::Tensors;
-
-/// Where each file may be, most usual first. The weights lie beside the config.
-const CONFIGS: [&str; 2] = ["unet/config.json", "config.json"];
-const WEIGHTS: [&str; 3] = [
-    "diffusion_pytorch_model.safetensors",
-    "diffusion_pytorch_model.bin",
-    "diffusion_pytorch_model.fp16.safetensors",
-];
-const SCHEDULERS: [&str; 2] = ["scheduler/scheduler_config.json", "scheduler_config.json"];
 
 /// Today's names for the attention weights, and the names in older checkpoints.
 const OLD_NAMES: [(&str, &str); 4] = [
@@ -31,47 +17,23 @@ const OLD_NAMES: [(&str, &str); 4] = [
     (".to_out.0.", ".proj_attn."),
 ];
 
-pub fn open(folder: &Path, context: &Context) -> Result<Imported> {
-    let config = CONFIGS.iter().map(|name| folder.join(name)).find(|path| path.is_file());
-    let config = config
-        .ok_or("it holds neither model.safetensors nor a diffusers config.json")
-        .at(folder)?;
-    let unet = read_json::<Config>(&config)?.into_shape().at(&config)?;
-
-    // The user may have named the `unet` folder of a pipeline.
-    let beside =
-        folder.join("../model_index.json").is_file().then(|| folder.join("..").join(SCHEDULERS[0]));
-    let scheduler =
-        SCHEDULERS.iter().map(|name| folder.join(name)).chain(beside).find(|path| path.is_file());
-    let training = match &scheduler {
-        Some(path) => read_json::<SchedulerConfig>(path)?.into_training().at(path)?,
-        None => (context.schedule.clone(), Prediction::Noise),
-    };
-
-    let weights =
-        WEIGHTS.iter().map(|name| config.with_file_name(name)).find(|path| path.is_file());
-    let tensors = Tensors::read(
-        &weights.ok_or(format!("there is no {} beside it", WEIGHTS[0])).at(&config)?,
-    )?;
+pub fn open(pipeline: &Pipeline, context: &Context) -> Result<Imported> {
+    let unet = read_json::<Config>(&pipeline.config)?.into_shape().at(&pipeline.config)?;
+    let known = pipeline.training()?;
+    let training = known.clone().unwrap_or_else(|| (context.schedule.clone(), Prediction::Noise));
+    let tensors = pipeline.tensors()?.unwrapped("conv_in.weight")?;
     let renames =
         if tensors.names().any(|name| name.contains(".proj_attn.")) { &OLD_NAMES[..] } else { &[] };
     let name_here = |name: &str| {
         renames.iter().fold(name.to_owned(), |name, (new, old)| name.replace(new, old))
     };
     let imported = assemble(&Architecture::Unet(unet), tensors, name_here, training, context)?;
-    if scheduler.is_none() {
-        let note = "has no scheduler config: assuming the run's schedule and noise prediction";
-        context.cache.progress().note(&format!("{} {note}", folder.display()));
+    if known.is_none() {
+        let note =
+            "has no scheduler config with it: assuming the run's schedule and noise prediction";
+        context.cache.progress().note(&format!("{} {note}", pipeline.config.display()));
     }
     Ok(imported)
-}
-
-/// Returns whether the model has the files that [`open`] needs.
-pub fn download(first_of: FirstOf) -> Result<bool> {
-    let Some(config) = first_of("", &CONFIGS)? else { return Ok(false) };
-    first_of("", &SCHEDULERS)?;
-    let prefix = if config.ends_with(CONFIGS[0]) { "unet/" } else { "" };
-    Ok(first_of(prefix, &WEIGHTS)?.is_some())
 }
 
 #[derive(Deserialize)]

@@ -2,17 +2,19 @@
 
 mod diffusers;
 pub mod hub;
+mod pipeline;
 mod scheduler;
 mod studio;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
-use tweedie_data::AtPath;
-use tweedie_denoiser_trait::schedule::Schedule;
-use tweedie_denoiser_trait::{Context, Result};
+use tweedie_data::{AtPath, Shared};
+use tweedie_denoiser_trait::schedule::{Schedule, Stretch};
+use tweedie_denoiser_trait::{Context, Placement, Pretrained, Result};
 
-use crate::checkpoint;
+use self::pipeline::Pipeline;
+use crate::checkpoint::{self, Description};
 use crate::denoiser::Prediction;
 use crate::model::{Architecture, Model, TimeFeatures};
 use crate::tensors::Tensors;
@@ -23,35 +25,74 @@ pub struct Imported {
     pub values: Vec<Vec<f32>>,
     pub schedule: Schedule,
     pub prediction: Prediction,
+    pub placement: Option<Placement>,
+}
+
+enum Saved {
+    Own(PathBuf, Box<Description>),
+    Diffusers(Pipeline),
+    Studio(PathBuf),
+}
+
+impl Saved {
+    /// It reads no weights, but downloads a model that is not yet on disk.
+    fn at(path: &Path, context: &Context) -> Result<Self> {
+        if let Some(id) = hub::id(path) {
+            return Pipeline::in_folder(&hub::fetch(id, context, pipeline::download)?)
+                .map(Self::Diffusers);
+        }
+        if path.ends_with("config.json") || path.ends_with("model_index.json") {
+            return Pipeline::in_folder(&path.with_file_name(".")).map(Self::Diffusers);
+        }
+        let file = if path.is_dir() { path.join(checkpoint::FILE_NAME) } else { path.into() };
+        if (file.exists() || !path.is_dir())
+            && let Some(description) = checkpoint::describe(&file)?
+        {
+            return Ok(Self::Own(file, description.into()));
+        }
+        if path.is_dir() && (!file.exists() || Pipeline::has_config_beside(&file)) {
+            Pipeline::in_folder(path).map(Self::Diffusers)
+        } else if Pipeline::has_config_beside(&file) {
+            Pipeline::of_weights(&file).map(Self::Diffusers)
+        } else {
+            Ok(Self::Studio(file))
+        }
+    }
+}
+
+pub fn inspect(path: &Path, context: &Context) -> Result<Pretrained> {
+    let (files, schedule, placement) = match Saved::at(path, context)? {
+        Saved::Own(file, description) => {
+            let schedule = Schedule::from_alpha_bars(&description.alpha_bars).at(&file)?;
+            (vec![file], Some(schedule), description.placement)
+        }
+        Saved::Diffusers(pipeline) => {
+            (pipeline.files(), pipeline.training()?.map(|(schedule, _)| schedule), None)
+        }
+        Saved::Studio(file) => (vec![file], Some(Schedule::default()), None),
+    };
+    Ok(Pretrained { files, schedule, placement })
 }
 
 pub fn open(path: &Path, context: &Context) -> Result<Imported> {
-    if let Some(id) = hub::id(path) {
-        return diffusers::open(
-            &hub::fetch(id, "diffusers", context, diffusers::download)?,
-            context,
-        );
+    match Saved::at(path, context)? {
+        Saved::Own(file, description) => open_own(&file, *description, context),
+        Saved::Diffusers(pipeline) => diffusers::open(&pipeline, context),
+        Saved::Studio(file) => studio::open(Tensors::read(&file)?, context),
     }
-    let own = path.join(checkpoint::FILE_NAME);
-    if path.is_dir() && !own.exists() {
-        return diffusers::open(path, context);
-    }
-    let tensors = Tensors::read(if path.is_dir() { &own } else { path })?;
-    let Some(description) = checkpoint::describe(&tensors)? else {
-        return studio::open(tensors, context);
-    };
-    let schedule = Schedule::from_alpha_bars(&description.alpha_bars).at(path)?;
+}
+
+fn open_own(path: &Path, description: Description, context: &Context) -> Result<Imported> {
+    let Description { architecture, alpha_bars, placement, .. } = description;
+    let stretch = placement.as_ref().map_or(Stretch::NONE, Placement::stretch);
+    let schedule = Schedule::from_alpha_bars(&alpha_bars).and_then(|own| own.stretched(stretch));
+    let prediction = if placement.is_some() { Prediction::Velocity } else { Prediction::Noise };
+    let (training, tensors) = ((schedule.at(path)?, prediction), Tensors::read(path)?);
     let intact = checkpoint::is_intact(&tensors);
     // A missing or unused tensor is the better message, so it comes first.
-    let imported = assemble(
-        &description.architecture,
-        tensors,
-        str::to_owned,
-        (schedule, Prediction::Noise),
-        context,
-    )?;
-    Ok(intact
-        .then_some(imported)
+    let imported = assemble(&architecture, tensors, str::to_owned, training, context)?;
+    Ok((intact && placement.as_ref().is_none_or(|own| own.is_for(context.dataset.width())))
+        .then_some(Imported { placement, ..imported })
         .ok_or("it is damaged: its tensors do not match its checksum")
         .at(path)?)
 }
@@ -77,9 +118,12 @@ fn assemble(
         );
         return Err(cause).at(&tensors.path)?;
     }
-    Ok(Imported { model, values, schedule, prediction })
+    Ok(Imported { model, values, schedule, prediction, placement: None })
 }
 
+/// Python writes `-Infinity` and `NaN`, which JSON lacks and JSON5 has.
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    Ok(serde_json::from_slice(&std::fs::read(path).at(path)?).at(path)?)
+    let value: serde_json::Value =
+        json5::from_str(str::from_utf8(&Shared::map(path)?).at(path)?).at(path)?;
+    Ok(serde_json::from_value(value).at(path)?)
 }

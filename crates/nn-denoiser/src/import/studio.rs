@@ -36,6 +36,7 @@ const LAYERS: [(&str, &str); 17] = [
 ];
 
 pub fn open(tensors: Tensors, context: &Context) -> Result<Imported> {
+    let tensors = tensors.unwrapped("head.weight")?;
     let unet = infer_shape(&tensors).at(&tensors.path)?;
     let blocks = unet.blocks;
     let training = (Schedule::default(), Prediction::Noise);
@@ -51,7 +52,7 @@ pub fn open(tensors: Tensors, context: &Context) -> Result<Imported> {
 fn infer_shape(tensors: &Tensors) -> Result<UnetShape, String> {
     if !tensors.names().any(|name| name.starts_with("downblocks.")) {
         return Err(
-            "it is from neither Tweedie nor the studio; for diffusers, give its folder".into()
+            "it is from neither Tweedie nor the studio; weights from diffusers need their config.json beside them".into()
         );
     }
     let size = |name: &str, axis: usize| {

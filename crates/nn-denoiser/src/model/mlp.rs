@@ -20,6 +20,7 @@ pub struct Mlp {
     waves: Waves,
     hidden: Vec<Linear>,
     output: Linear,
+    pub kept: f64,
 }
 
 impl Mlp {
@@ -41,6 +42,8 @@ impl Mlp {
             waves: Waves::new(shape.time_features, 1000.0, 0.0, false)?,
             hidden: (0..shape.layers).map(hidden).collect(),
             output: Linear::new(layout, "output", shape.width, values),
+            kept: (8 * values + 3 * shape.time_features + 3 * shape.width * (shape.layers + 1))
+                as f64,
         })
     }
 

@@ -76,6 +76,14 @@ impl Model {
         }
     }
 
+    /// About how many values a backward pass holds for each row, at its peak.
+    pub fn values_kept_for_gradient(&self) -> f64 {
+        match &self.layers {
+            Layers::Mlp(mlp) => mlp.kept,
+            Layers::Unet(unet) => unet.kept,
+        }
+    }
+
     /// How many rows make a pass that repays its overheads and still fits in cache.
     pub fn rows_at_once(&self) -> usize {
         match &self.layers {

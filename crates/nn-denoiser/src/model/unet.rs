@@ -13,6 +13,8 @@ use super::time::Waves;
 use super::{Layout, MOST_LAYERS, MOST_WIDTH, TimeFeatures, Weights, within};
 
 const MOST_STAGES: usize = 12;
+/// For a backward pass, burn keeps about this many tensors of the size of each convolution's input.
+const KEPT_OF_EACH: f64 = 6.5;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct UnetShape {
@@ -122,6 +124,7 @@ pub struct Unet {
     time: Time,
     time_layers: [Linear; 2],
     ops: Vec<Op>,
+    pub kept: f64,
 }
 
 impl Unet {
@@ -145,12 +148,26 @@ impl Unet {
                 shape.time_width,
             )
         });
-        let mut program =
-            Program { shape, layout, ops: Vec::new(), width: shape.channels, skips: Vec::new() };
+        let mut program = Program {
+            shape,
+            layout,
+            ops: Vec::new(),
+            width: shape.channels,
+            skips: Vec::new(),
+            pixels: (example[1] * example[2]) as f64,
+            kept: 0.0,
+        };
         program.down();
         program.middle();
         program.up();
-        Ok(Self { example, centre_input: shape.centre_input, time, time_layers, ops: program.ops })
+        Ok(Self {
+            example,
+            centre_input: shape.centre_input,
+            time,
+            time_layers,
+            ops: program.ops,
+            kept: program.kept,
+        })
     }
 
     pub fn pixels(&self) -> usize {
@@ -210,6 +227,9 @@ struct Program<'a> {
     ops: Vec<Op>,
     width: usize,
     skips: Vec<usize>,
+    pixels: f64,
+    /// The values that a backward pass holds for one image.
+    kept: f64,
 }
 
 impl Program<'_> {
@@ -231,6 +251,7 @@ impl Program<'_> {
                     self.width,
                     *downsample_padding,
                 )));
+                self.pixels /= 4.0;
                 self.push();
             }
         }
@@ -254,6 +275,7 @@ impl Program<'_> {
             }
             if index + 1 < stages.len() {
                 self.ops.push(Op::Enlarge);
+                self.pixels *= 4.0;
                 self.conv(&format!("{name}.upsamplers.0.conv"), self.width);
             }
         }
@@ -278,7 +300,11 @@ impl Program<'_> {
             self.width,
             width,
         );
+        self.kept += KEPT_OF_EACH * self.pixels * (self.width + width) as f64;
         let attention = groups.map(|groups| {
+            let heads = width / self.shape.head_width.unwrap_or(width);
+            self.kept += self.pixels
+                * (2.0 * KEPT_OF_EACH * width as f64 + 3.5 * heads as f64 * self.pixels);
             Attention::new(
                 self.layout,
                 &format!("{stage}.attentions.{index}"),

@@ -1,6 +1,6 @@
 //! The training examples for any step, from the seed and the step's number alone.
 
-use ndarray::Array2;
+use ndarray::{Array2, Zip};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
@@ -15,7 +15,8 @@ pub fn generator(seed: u64, purpose: &str, number: usize) -> Xoshiro256PlusPlus 
 
 pub struct Batch {
     pub noisy: Array2<f32>,
-    pub noise: Array2<f32>,
+    /// What the network should predict.
+    pub target: Array2<f32>,
     pub timesteps: Vec<f64>,
 }
 
@@ -38,16 +39,27 @@ impl<'a> Batches<'a> {
         let mut noisy = self.context.dataset.select(&examples).unwrap_or_default();
         let (levels, mut random) =
             (self.context.schedule.levels(), generator(self.context.seed, "noise", step));
-        let noise = noisy.map(|_| random.sample::<f32, _>(StandardNormal));
-        let mut timesteps = Vec::with_capacity(self.size);
-        for (mut row, noise) in noisy.rows_mut().into_iter().zip(noise.rows()) {
-            let timestep = random.random_range(0..levels.len());
-            let (signal, scale) =
-                (levels[timestep].signal() as f32, levels[timestep].noise() as f32);
-            row.zip_mut_with(&noise, |y, noise| *y = signal * *y + scale * noise);
-            timesteps.push(timestep as f64);
+        let mut target = noisy.map(|_| random.sample::<f32, _>(StandardNormal));
+        let placement = self.context.placement;
+        if let Some(placement) = placement {
+            noisy = placement.standardise_clean(noisy.view());
         }
-        Batch { noisy, noise, timesteps }
+        let mut timesteps = Vec::with_capacity(self.size);
+        for (mut row, noise) in noisy.rows_mut().into_iter().zip(target.rows_mut()) {
+            let timestep = random.random_range(0..levels.len());
+            let level = levels[timestep];
+            timesteps.push(timestep as f64);
+            if let Some([signal, scale]) = placement.map(|placement| placement.shares(level)) {
+                // An error in the noise would be magnified in the narrow values. One in the velocity is not.
+                Zip::from(row).and(noise).and(&signal).and(&scale).for_each(|y, noise, a, b| {
+                    (*y, *noise) = (a * *y + b * *noise, a * *noise - b * *y);
+                });
+            } else {
+                let (signal, scale) = (level.signal() as f32, level.noise() as f32);
+                row.zip_mut_with(&noise, |y, noise| *y = signal * *y + scale * noise);
+            }
+        }
+        Batch { noisy, target, timesteps }
     }
 
     fn example_at(&mut self, position: usize) -> usize {

@@ -1,4 +1,4 @@
-//! The mean squared error of the predicted noise, and its gradient for each weight.
+//! The mean squared error of the prediction, and its gradient for each weight.
 
 use std::ops::Range;
 
@@ -18,7 +18,12 @@ const FEWEST_ROWS: usize = 8;
 
 type Gradient = (f32, Vec<Tensor<1>>);
 
-/// The shares depend on the batch and not on the cores, so neither do the sums.
+/// How many parts of a batch are worked on at once. It does not depend on the cores, so neither do the sums.
+pub fn shares(model: &Model, rows: usize, device: &Device) -> usize {
+    let smallest = FEWEST_ROWS.max(model.rows_at_once() / 2);
+    if backend::is_pure_rust(device) { (rows / smallest).clamp(1, MOST_SHARES) } else { 1 }
+}
+
 pub fn of_batch(
     model: &Model,
     weights: &Weights,
@@ -26,12 +31,7 @@ pub fn of_batch(
     device: &Device,
 ) -> Result<Gradient> {
     let rows = batch.timesteps.len();
-    let smallest = if backend::is_pure_rust(device) {
-        FEWEST_ROWS.max(model.rows_at_once() / 2)
-    } else {
-        rows
-    };
-    let size = rows.div_ceil((rows / smallest).clamp(1, MOST_SHARES));
+    let size = rows.div_ceil(shares(model, rows, device));
     let of_share =
         |start: usize| of_rows(model, weights, batch, start..rows.min(start + size), device);
     // Not rayon: a worker that waits inside one backward pass could start another, under its locks.
@@ -61,7 +61,7 @@ fn of_rows(
     let tracked = |weight: &Tensor<1>| Tensor::from_inner(weight.clone()).require_grad();
     let weights = Weights(weights.0.iter().map(tracked).collect());
     let predicted = model.forward(&weights, share(&batch.noisy), &batch.timesteps[rows.clone()]);
-    let loss = (predicted - share(&batch.noise)).square().sum() / batch.noise.len() as f32;
+    let loss = (predicted - share(&batch.target)).square().sum() / batch.target.len() as f32;
     let mut all = loss.backward();
     let gradients =
         weights.0.iter().map(|weight| weight.grad_remove(&mut all)).collect::<Option<_>>();

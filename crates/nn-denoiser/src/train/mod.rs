@@ -1,17 +1,18 @@
-//! Trains a network to predict the noise. The same inputs always give the same weights.
+//! Trains a network. The same inputs always give the same weights.
 
 mod batches;
 mod gradient;
 mod state;
 
 use tweedie_data::AtPath;
-use tweedie_denoiser_trait::{Context, Error, Result, Trained, Training};
+use tweedie_denoiser_trait::schedule::Stretch;
+use tweedie_denoiser_trait::{Context, Device, Error, Result, Trained, Training, check_memory_for};
 
 use self::batches::Batches;
 use self::state::State;
 use crate::backend;
 use crate::checkpoint::{self, Description};
-use crate::model::Architecture;
+use crate::model::{Architecture, Model, Slot};
 
 /// Part of a trained network's key. Raise it when the same inputs would train differently.
 const TRAINER_VERSION: u32 = 1;
@@ -32,13 +33,19 @@ pub fn train(architecture: &Architecture, context: &Context) -> Result<Trained> 
     let model = architecture
         .build(context.dataset.shape())
         .map_err(|cause| Error::setting("model.params", cause))?;
-    let alpha_bars = context.schedule.levels().iter().map(|level| level.alpha_bar()).collect();
+    let schedule = context.schedule.stretched(Stretch::NONE)?;
+    let alpha_bars = schedule.levels().iter().map(|level| level.alpha_bar()).collect();
     let steps = settings.steps.get();
-    let description = Description { architecture: architecture.clone(), alpha_bars, steps };
+    let description = Description {
+        architecture: architecture.clone(),
+        alpha_bars,
+        placement: context.placement.cloned(),
+        steps,
+    };
     let Training { batch_size, learning_rate, ema_decay, .. } = settings;
     let inputs =
         (TRAINER_VERSION, &description, batch_size, learning_rate, ema_decay, context.seed);
-    let folder = context.models.join(format!(
+    let folder = context.model_folder(&format!(
         "{}-{}",
         architecture.kind(),
         context.dataset.fingerprint().with(&inputs)
@@ -51,6 +58,12 @@ pub fn train(architecture: &Architecture, context: &Context) -> Result<Trained> 
     }
 
     let device = backend::choose(context.device)?;
+    check_memory(
+        &model,
+        batch_size.get(),
+        gradient::shares(&model, batch_size.get(), &device),
+        context,
+    )?;
     let resumed = state::read_if_sound(&unfinished, progress, |tensors| {
         State::resume(tensors, &model, &device)
     })?;
@@ -71,6 +84,9 @@ pub fn train(architecture: &Architecture, context: &Context) -> Result<Trained> 
                 format!("the loss became {loss} at step {step}: lower it"),
             ));
         }
+        if matches!(context.device, Device::Cuda(_)) {
+            tweedie_kernels::count_device_job();
+        }
         state.update(loss, gradients, settings);
         task.advance(1);
         if step + 1 < steps && (step + 1).is_multiple_of(settings.checkpoint_every.get()) {
@@ -83,4 +99,17 @@ pub fn train(architecture: &Architecture, context: &Context) -> Result<Trained> 
         std::fs::remove_file(&unfinished).at(&unfinished)?;
     }
     Ok(Trained { checkpoint: finished, losses: state.losses })
+}
+
+/// A GPU holds the passes, and reports for itself when it is full.
+fn check_memory(model: &Model, rows: usize, shares: usize, context: &Context) -> Result<()> {
+    // The weights, their average and two moments, each as much again to save them, and the gradients.
+    let copies = 12 + 2 * shares;
+    let weights = 4.0 * copies as f64 * model.slots.iter().map(Slot::len).sum::<usize>() as f64;
+    let on_gpu = matches!(context.device, Device::Cuda(_));
+    let row = if on_gpu { 0.0 } else { 4.0 * model.values_kept_for_gradient() };
+    let advice = "lower the network's widths, or dataset.resolution";
+    check_memory_for("model.params", weights + row, "training this network", advice)?;
+    let what = format!("training on {rows} examples at once");
+    check_memory_for("train.batch_size", weights + rows as f64 * row, &what, "lower it")
 }

@@ -1,9 +1,10 @@
 //! Submits an experiment's shards as a Slurm job array, and a job that merges them.
 
+use std::fs;
 use std::path::{Path, PathBuf, absolute};
 use std::process::Command;
 
-use tweedie_data::{AtPath, write_whole};
+use tweedie_data::{AtPath, staging_folder, write_whole};
 
 use super::args::RunArgs;
 use crate::{Config, Error, Result, Workbench};
@@ -18,7 +19,8 @@ pub fn submit(workbench: &Workbench, config: &Config, how: &RunArgs) -> Result<S
     let (folder, runs) = workbench.prepare(config)?;
     let shards = how.shards.map_or(runs.min(MOST_BY_DEFAULT), usize::from);
     let whole = absolute(&folder).at(&folder)?;
-    let (scripts, script) = (whole.join("slurm"), script(&whole)?);
+    let (scripts, script) =
+        (whole.join("slurm"), script(&whole, &copy_of_program(&whole.join("slurm"))?)?);
     // Slurm expands % in all of a log's path, and drops backslashes.
     let logs = text(&scripts)?.replace('%', "%%");
     if logs.contains('\\') {
@@ -47,12 +49,25 @@ pub fn submit(workbench: &Workbench, config: &Config, how: &RunArgs) -> Result<S
     ))
 }
 
+/// The next build replaces the original, perhaps while jobs are still queued.
+fn copy_of_program(scripts: &Path) -> Result<PathBuf> {
+    let program = std::env::current_exe().at("this program")?;
+    let copy = scripts.join(program.file_name().unwrap_or_default());
+    // The folder's key covers the program, so a copy that is there is the same, and may be running.
+    if !copy.exists() {
+        let staging = staging_folder(scripts)?;
+        let staged = staging.path().join("program");
+        fs::copy(&program, &staged).and_then(|_| fs::rename(&staged, &copy)).at(&copy)?;
+    }
+    Ok(copy)
+}
+
 /// It runs the saved config, so later edits to the user's own files do not reach queued jobs.
-fn script(folder: &Path) -> Result<String> {
+fn script(folder: &Path, program: &Path) -> Result<String> {
     let quote =
         |path: PathBuf| Ok::<_, Error>(shlex::try_quote(text(&path)?).at(&path)?.into_owned());
     let here = quote(std::env::current_dir().at("the working folder")?)?;
-    let program = quote(std::env::current_exe().at("this program")?)?;
+    let program = quote(program.into())?;
     let config = quote(folder.join("config.yaml"))?;
     Ok(format!("#!/bin/sh\ncd {here} || exit\nexec {program} run --config {config}"))
 }

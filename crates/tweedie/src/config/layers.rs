@@ -4,9 +4,10 @@ use config::{Config as Layer, ConfigError, File, FileFormat, Map, ValueKind};
 use serde_json::Value;
 use tweedie_data::AtPath;
 
-use super::limits;
+use super::schedule::LEVEL_KEYS;
 use super::source::Source;
 use super::unused::Remarks;
+use super::{limits, migrate};
 use crate::{Error, Result, params};
 
 const MOST_FILES: usize = 64;
@@ -41,6 +42,13 @@ fn read_with_parents(
         return Err(cause).at(path)?;
     }
     let mut layer = parse(&source.read()?).at(path)?;
+    if let Source::Disk(link) = source
+        && let stored = link.canonicalize().at(path)?
+        && migrate::is_due(&stored)?
+    {
+        layer = parse(&migrate::from_format_1(&to_json(layer.cache, "")?, &stored)?.to_string())
+            .at(path)?;
+    }
     drop_empty_sections(&mut layer.cache);
     let parents = match to_json(layer.cache.clone(), "")?["defaults"].take() {
         Value::Null => Vec::new(),
@@ -87,6 +95,8 @@ fn of_overrides(overrides: &[impl AsRef<str>]) -> Result<Layer> {
     for word in overrides.iter().map(AsRef::as_ref) {
         let (key, text) =
             word.split_once('=').ok_or_else(|| Error::setting(word, "expected key=value"))?;
+        // Hydra marks a key that the config does not have yet.
+        let key = key.trim_start_matches('+');
         if key.contains('[') || key.split('.').any(is_number) {
             let cause =
                 "an override replaces a whole list or table by timestep, and cannot reach into one";
@@ -121,6 +131,14 @@ fn overlay(
         if let (Some(below), Some(above)) = (entry(&mut below, path), entry(&mut above, path)) {
             clear_replaced(below, above, remarks);
         }
+    }
+    // Whoever asks for the network's schedule wants nothing of the one below.
+    if entry(&mut above, &["schedule", "kind"])
+        .is_some_and(|kind| kind.to_string().eq_ignore_ascii_case("auto"))
+        && let Some(ValueKind::Table(schedule)) =
+            entry(&mut below, &["schedule"]).map(|own| &mut own.kind)
+    {
+        schedule.retain(|key, _| !LEVEL_KEYS.contains(&key.as_str()));
     }
     if let Some(grid) = grid_of(&mut below) {
         // Whoever sets a key that is swept below wants that one value.

@@ -11,7 +11,7 @@ use tweedie_schedule::Schedule;
 
 use super::Model;
 use crate::params::{Positive, count};
-use crate::{Error, Registry, Result};
+use crate::{Error, Level, Registry, Result};
 
 /// The model that `baseline_path` is short for.
 const NETWORK: &str = "unet";
@@ -59,7 +59,7 @@ impl Metrics {
     }
 
     /// Checks all that needs no data, and fills in the baseline's defaults.
-    pub(super) fn resolve(&self, registry: &Registry, schedule: &Schedule) -> Result<Self> {
+    pub(super) fn resolve(&self, registry: &Registry) -> Result<Self> {
         let mut metrics = self.clone();
         if let Some(Model { name, params }) = self.baseline() {
             let model = registry.get(&name).map_err(about_baseline)?;
@@ -72,26 +72,30 @@ impl Metrics {
         if !cfg!(feature = "networks") && features.into_iter().any(|name| !is_pixels(name)) {
             return Err(Error::NotBuiltIn { model: "DINOv2", feature: "networks" });
         }
+        Ok(metrics)
+    }
+
+    /// The levels of the timesteps that it names for measuring the model.
+    pub(crate) fn levels(&self, schedule: &Schedule) -> Result<Vec<Level>> {
+        let mut levels = Vec::new();
         for (section, timesteps) in [
             ("denoising_error", self.denoising_error.as_ref().map(|spec| &spec.timesteps)),
             ("sensitivity", self.sensitivity.as_ref().map(|spec| &spec.timesteps)),
         ] {
             let (key, timesteps) = (format!("metrics.{section}.timesteps"), timesteps.into_iter());
             for (index, &timestep) in timesteps.flatten().enumerate() {
-                schedule.level(timestep).map_err(|error| Error::setting(&key, error))?;
+                levels.push(schedule.level(timestep).map_err(|error| Error::setting(&key, error))?);
                 if index == MOST_TIMESTEPS {
                     return Err(Error::setting(key, format!("it takes at most {MOST_TIMESTEPS}")));
                 }
             }
         }
-        Ok(metrics)
+        Ok(levels)
     }
-}
 
-impl Model {
-    /// Whether it is a trained network, to which the dataset gives only its shape.
-    pub(crate) fn ignores_the_data(&self) -> bool {
-        self.name == NETWORK && self.params["path"].is_string()
+    /// How many held-out examples it measures the denoising error on.
+    pub(crate) fn measured(&self) -> Option<NonZeroUsize> {
+        self.denoising_error.as_ref().map(|spec| spec.num_examples)
     }
 }
 

@@ -3,6 +3,8 @@
 mod layers;
 mod limits;
 mod metrics;
+mod migrate;
+mod schedule;
 mod sections;
 mod source;
 mod sweep;
@@ -16,6 +18,7 @@ use tweedie_data::DatasetSpec;
 pub use tweedie_denoiser_trait::Training;
 
 pub use self::metrics::*;
+pub use self::schedule::ScheduleSpec;
 pub use self::sections::*;
 pub use self::source::shipped;
 pub use self::sweep::Variant;
@@ -61,10 +64,11 @@ impl Config {
     ) -> Result<Self> {
         remarks.remove_unused_keys(&mut settings);
         metrics::expand_switches(&mut settings);
+        schedule::fill_in_the_kind(&mut settings);
         Ok(Self { remarks, ..params::parse(&settings, "")? })
     }
 
-    /// Checks all that needs no data and no device, before any slow work, and fills in the model's defaults.
+    /// Checks the keys and types of every model, before any slow work, and fills in the model's defaults.
     pub(crate) fn resolve(&self, registry: &Registry) -> Result<Self> {
         let mut config = self.clone();
         let model = registry.get(&self.model.name)?;
@@ -72,8 +76,41 @@ impl Config {
         config.model =
             Model { name: model.name.into(), params: model.resolve(&config.model.params)? };
         config.experiment.run_name.get_or_insert_with(|| model.name.into());
-        config.metrics = self.metrics.resolve(registry, &self.schedule.build()?)?;
+        config.metrics = self.metrics.resolve(registry)?;
+        config.walk_models(registry, |_, _| Ok(()))?;
         Ok(config)
+    }
+
+    /// Refuses params that do not go together. In a sweep, that fails only the runs that have them.
+    pub(crate) fn check_params(&self, registry: &Registry) -> Result<()> {
+        self.walk_models(registry, |model, params| model.check(params))
+    }
+
+    /// Like [`Self::resolve`], for a config that will be sampled from.
+    fn resolve_for_sampling(&self, registry: &Registry) -> Result<Self> {
+        let (config, mut may_be_pretrained) = (self.resolve(registry)?, false);
+        config.walk_models(registry, |model, _| {
+            may_be_pretrained |= model.may_be_pretrained();
+            Ok(())
+        })?;
+        // Otherwise the timesteps are not known until the network is found.
+        if !(may_be_pretrained && self.schedule.is_open()) {
+            let schedule = self.schedule.build()?;
+            self.sampling.plan(&schedule)?;
+            self.metrics.levels(&schedule)?;
+        }
+        Ok(config)
+    }
+
+    /// Checks and visits the model, the baseline, and every model inside them.
+    pub(crate) fn walk_models(
+        &self,
+        registry: &Registry,
+        mut visit: impl FnMut(&tweedie_denoiser_trait::Model, &serde_json::Value) -> Result<()>,
+    ) -> Result<()> {
+        registry.walk(&self.model.name, &self.model.params, &mut visit)?;
+        let Some(Model { name, params }) = self.metrics.baseline() else { return Ok(()) };
+        registry.walk(&name, &params, &mut visit).map_err(about_baseline)
     }
 
     /// One line for each thing in the files that had no effect.

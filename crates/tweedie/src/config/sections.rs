@@ -6,10 +6,11 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tweedie_closed_form::kernel_device;
+use tweedie_data::is_writable;
 use tweedie_denoiser_trait::Device;
-use tweedie_schedule::{Plan, Sampler, Schedule, ScheduleKind, Spacing};
+use tweedie_schedule::{Plan, Sampler, Schedule, Spacing, Variance};
 
-use crate::{Error, Result};
+use crate::{Cache, Error, Result};
 
 /// Names the run, and seeds it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -103,8 +104,14 @@ impl Paths {
         self.runs.clone().unwrap_or_else(|| self.root.join("runs"))
     }
 
-    pub(crate) fn cache(&self) -> PathBuf {
-        self.root.join("cache")
+    /// A `root` that is shared and read-only still lends its entries. New ones then go with the runs.
+    pub(crate) fn cache(&self) -> Cache {
+        let (usual, spare) = (self.root.join("cache"), self.runs().join(".cache"));
+        if !is_writable(&usual) && is_writable(&spare) {
+            Cache::new(spare).also_reading(usual)
+        } else {
+            Cache::new(usual)
+        }
     }
 }
 
@@ -126,44 +133,6 @@ impl Default for Model {
     }
 }
 
-/// The noise level at each timestep.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct ScheduleSpec {
-    /// The family.
-    pub kind: ScheduleKind,
-    /// How many levels there are.
-    pub timesteps: usize,
-    /// The first beta of a linear schedule.
-    pub beta_start: f64,
-    /// The last beta of a linear schedule.
-    pub beta_end: f64,
-}
-
-impl Default for ScheduleSpec {
-    fn default() -> Self {
-        Self { kind: ScheduleKind::Linear, timesteps: 1000, beta_start: 1e-4, beta_end: 0.02 }
-    }
-}
-
-impl ScheduleSpec {
-    /// Computes the levels.
-    pub fn build(&self) -> Result<Schedule> {
-        let schedule = match self.kind {
-            ScheduleKind::Linear => {
-                Schedule::linear(self.timesteps, self.beta_start, self.beta_end)
-            }
-            ScheduleKind::ScaledLinear => {
-                Schedule::scaled_linear(self.timesteps, self.beta_start, self.beta_end)
-            }
-            ScheduleKind::Cosine => Schedule::cosine(self.timesteps),
-            ScheduleKind::Edm => Schedule::edm(self.timesteps),
-        };
-        schedule.map_err(|error| Error::setting("schedule", error))
-    }
-}
-
 /// How samples are drawn.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -179,6 +148,10 @@ pub struct Sampling {
     pub sampler: Sampler,
     /// Which timesteps they are.
     pub spacing: Spacing,
+    /// The noise that `ddpm` adds: `small` is the posterior's variance, and `large` is beta.
+    pub variance: Variance,
+    /// Whether steps clip their prediction to [-1, 1]; if unset, they do for pixels.
+    pub clip: Option<bool>,
     /// A `.npy` file whose first rows replace the seed's noise.
     pub initial_noise: Option<PathBuf>,
 }
@@ -191,6 +164,8 @@ impl Default for Sampling {
             num_inference_steps: 10,
             sampler: Sampler::Ddim,
             spacing: Spacing::Leading,
+            variance: Variance::Small,
+            clip: None,
             initial_noise: None,
         }
     }
@@ -199,6 +174,7 @@ impl Default for Sampling {
 impl Sampling {
     pub(crate) fn plan(&self, schedule: &Schedule) -> Result<Plan> {
         (self.sampler.plan(schedule, self.num_inference_steps, self.spacing))
+            .map(|plan| plan.with_variance(self.variance))
             .map_err(|error| Error::setting("sampling.num_inference_steps", error))
     }
 }

@@ -39,6 +39,25 @@ pub(crate) struct Planned {
     pub folder: String,
 }
 
+impl Planned {
+    pub fn check_params(&self, registry: &Registry) -> Result<()> {
+        let checked = self.config.check_params(registry);
+        checked.map_err(
+            |error| if self.folder.is_empty() { error } else { in_variant(&self.name, error) },
+        )
+    }
+
+    /// Names each run of a sweep, and its folder, by its variant and its swept values.
+    pub fn label_all(runs: &mut [Self]) {
+        let mut folders = HashSet::new();
+        for run in runs {
+            run.name = Entry::name_of(&run.variant, &in_short(&run.swept));
+            run.config.experiment.run_name = Some(run.name.clone());
+            run.folder = unused(&file_name(&run.name), &mut folders);
+        }
+    }
+}
+
 impl Config {
     /// Whether its runs each get a folder under `runs/`.
     pub(crate) fn is_sweep(&self) -> bool {
@@ -47,27 +66,29 @@ impl Config {
 
     /// Every variant at every point of its grid, checked. The last key changes fastest.
     pub(crate) fn runs(&self, registry: &Registry) -> Result<Vec<Planned>> {
-        let resolve = |config: &Self| {
-            config.sampling.plan(&config.schedule.build()?)?;
-            config.resolve(registry)
-        };
         if !self.is_sweep() {
-            let config = resolve(self)?;
+            let config = self.resolve_for_sampling(registry)?;
             let name = config.experiment.run_name.clone().unwrap_or_default();
             let (variant, swept, folder) = Default::default();
             return Ok(vec![Planned { config, name, variant, swept, folder }]);
         }
-        let (mut runs, mut folders) = (Vec::new(), HashSet::new());
+        let mut runs = Vec::new();
         for (variant, base) in self.named_variants()? {
             for swept in base.grid_points(MOST_RUNS - runs.len())? {
                 let name = Entry::name_of(&variant, &in_short(&swept));
-                let config = base.at(&swept).and_then(|config| resolve(&config));
-                let mut config = config.map_err(|error| in_variant(&name, error))?;
-                config.experiment.run_name = Some(name.clone());
-                let folder = unused(&file_name(&name), &mut folders);
-                runs.push(Planned { config, name, variant: variant.clone(), swept, folder });
+                let config =
+                    base.at(&swept).and_then(|config| config.resolve_for_sampling(registry));
+                let config = config.map_err(|error| in_variant(&name, error))?;
+                runs.push(Planned {
+                    config,
+                    name,
+                    variant: variant.clone(),
+                    swept,
+                    folder: String::new(),
+                });
             }
         }
+        Planned::label_all(&mut runs);
         Ok(runs)
     }
 

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use tweedie_data::{AtPath, Fingerprint, Staging, publish_folder, staging_folder};
+use tweedie_data::{AtPath, Fingerprint, Staging, lock, publish_folder, staging_folder};
 use walkdir::WalkDir;
 
 use crate::output::{RunFolder, create_folder, key_of, parent_of};
@@ -40,7 +40,7 @@ impl Home {
     /// A new folder, unless there is one to `resume`.
     pub fn open(config: &Config, key: Fingerprint, resume: bool) -> Result<Self> {
         // Shards that start together must all come to the same folder.
-        let _lock = lock(&config.paths.root)?;
+        let _lock = lock(&config.paths.runs())?;
         if let Some(found) = Self::find(config, key).filter(|_| resume) {
             return Ok(found);
         }
@@ -51,8 +51,8 @@ impl Home {
     }
 
     /// Waits for any other command that is finishing this experiment.
-    pub fn lock(&self) -> Result<File> {
-        lock(&self.path)
+    pub fn lock(&self) -> Result<Option<File>> {
+        Ok(lock(&self.path)?)
     }
 
     pub fn tapes(&self) -> Tapes {
@@ -131,12 +131,4 @@ fn siblings(config: &Config) -> Vec<PathBuf> {
     let mut folders = Vec::from_iter(entries.map(|entry| entry.path()));
     folders.sort();
     folders
-}
-
-fn lock(folder: &Path) -> Result<File> {
-    create_folder(folder)?;
-    let path = folder.join(".lock");
-    let file = File::create(&path).at(&path)?;
-    file.lock().at(&path)?;
-    Ok(file)
 }

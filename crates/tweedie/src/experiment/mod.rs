@@ -3,6 +3,7 @@
 mod home;
 mod results;
 mod shard;
+mod sizes;
 mod sweep;
 
 use std::path::{Path, PathBuf};
@@ -17,7 +18,7 @@ pub use self::shard::{Shard, plan_table};
 use crate::config::Planned;
 use crate::output::{RunFolder, write_summary};
 use crate::points::{self, Centres};
-use crate::run::{self, Tapes};
+use crate::run::{self, Finished, Tapes};
 use crate::setup::Setup;
 use crate::stock::Stock;
 use crate::{Config, Result};
@@ -65,11 +66,14 @@ struct Conclusion {
 }
 
 impl<'a> Experiment<'a> {
+    /// Checks the config, and loads the data of any run that has a `subset_size`.
     pub fn plan(config: &Config, stock: &'a Stock) -> Result<Self> {
         let runs = config.runs(stock.registry)?;
         let mut config = if config.is_sweep() { config } else { &runs[0].config }.clone();
         config.experiment.run_name.get_or_insert_with(|| config.model.name.clone());
-        Ok(Self { config, runs, stock })
+        let mut experiment = Self { config, runs, stock };
+        experiment.lower_sizes();
+        Ok(experiment)
     }
 
     pub fn run(&self, resume: bool) -> Result<Run> {
@@ -90,6 +94,7 @@ impl<'a> Experiment<'a> {
         let setup = Setup::new(&self.config, self.stock)?;
         let conclusion = self.run_alone(&setup, staging.path(), Some(&home.tapes()))?;
         home.add_files(staging.path())?;
+        drop(staging);
         home.mark_finished()?;
         Ok(self.at(home.path, conclusion))
     }
@@ -117,23 +122,24 @@ impl<'a> Experiment<'a> {
 
     fn run_alone(&self, setup: &Setup, folder: &Path, tapes: Option<&Tapes>) -> Result<Conclusion> {
         let mut tables = Vec::from_iter(points::forward_process(setup, folder)?);
-        let (samples, findings) = run::run(setup, folder, tapes)?;
+        let Finished { settled, samples, findings } = run::run(setup, folder, tapes)?;
         if let Some(centres) = Centres::of(setup)? {
             let gathered = (&*self.runs[0].name, samples.clone(), centres.gather(samples.view()));
             tables.extend(points::compare_clusters(setup, vec![gathered], folder)?);
         }
-        self.conclude(samples, vec![self.runs[0].entry(Ok(findings))], tables, folder)
+        self.conclude(&settled, samples, vec![self.runs[0].entry(Ok(findings))], tables, folder)
     }
 
     fn conclude(
         &self,
+        config: &Config,
         samples: Array2<f32>,
         entries: Vec<Entry>,
         mut tables: Vec<Table>,
         folder: &Path,
     ) -> Result<Conclusion> {
         results::write_csv(&self.runs, &entries, folder)?;
-        results::write_report(&self.stock.program, &self.config, &entries, folder)?;
+        results::write_report(&self.stock.program, config, &entries, folder)?;
         tables.push(Table::of_figures(&entries));
         Ok(Conclusion { samples, entries, summary: write_summary(&tables, folder)? })
     }

@@ -10,7 +10,7 @@ use super::{Conclusion, Experiment, Failure, Home, Shard, results};
 use crate::config::Planned;
 use crate::output::{describe_run, read_json};
 use crate::points::{self, Centres};
-use crate::run::{self, FINDINGS, Piece};
+use crate::run::{self, FINDINGS, Finished, Piece};
 use crate::setup::Setup;
 use crate::{Error, Result};
 
@@ -67,8 +67,10 @@ impl Experiment<'_> {
             std::fs::copy(first.join(name), folder.join(name)).at(folder.join(name))?;
         }
         let samples = self.samples_of(&self.runs[0], home)?.map(|(_, samples)| samples);
-        let conclusion = self.conclude(samples.unwrap_or_default(), entries, tables, folder)?;
+        let conclusion =
+            self.conclude(&self.config, samples.unwrap_or_default(), entries, tables, folder)?;
         home.add_files(folder)?;
+        drop(staging);
         if errors.is_empty() {
             home.mark_finished()?;
         }
@@ -113,10 +115,11 @@ impl Experiment<'_> {
         if is_sweep && piece == WHOLE {
             let staging = home.staging()?;
             describe_run(&run.config, Some(key), staging.path())?;
-            let (_, findings) = run::run(&setup, staging.path(), Some(&home.tapes()))?;
+            let Finished { settled, findings, .. } =
+                run::run(&setup, staging.path(), Some(&home.tapes()))?;
             results::write_report(
                 &self.stock.program,
-                &run.config,
+                &settled,
                 &[run.entry(Ok(findings))],
                 staging.path(),
             )?;

@@ -8,8 +8,8 @@ use tweedie_data::{AtPath, Fingerprint, Staging, staging_folder};
 use super::{read_json, write, write_json};
 use crate::{Config, Result};
 
-/// The version of the layout of a run folder.
-const FORMAT_VERSION: u32 = 1;
+/// The version of the layout of a run folder, and of what its config means. `config/migrate.rs` reads older ones.
+pub const FORMAT_VERSION: u64 = 2;
 
 pub struct RunFolder {
     staging: Staging,

@@ -10,7 +10,8 @@ use tweedie_data::AtPath;
 use tweedie_eval::{Picture, Table};
 
 pub use self::folder::{
-    RunFolder, config_text, describe_run, file_name, key_of, parent_of, write_config,
+    FORMAT_VERSION, RunFolder, config_text, describe_run, file_name, key_of, parent_of,
+    write_config,
 };
 pub use self::recorder::Recorder;
 use crate::Result;

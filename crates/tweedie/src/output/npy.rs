@@ -10,6 +10,16 @@ use tweedie_data::{AtPath, write_whole};
 
 use crate::Result;
 
+/// Refuses a name that promises another format.
+pub fn check_name(path: &Path) -> Result<()> {
+    match path.extension() {
+        Some(extension) if !extension.eq_ignore_ascii_case("npy") => {
+            Ok(Err("the output is a NumPy array, so its name must end in .npy").at(path)?)
+        }
+        _ => Ok(()),
+    }
+}
+
 /// Writes the header. The values follow in this machine's byte order, with the last axis varying fastest.
 pub fn begin<T: AutoSerialize, W: Write>(file: W, shape: &[usize]) -> io::Result<W> {
     let shape: Vec<_> = shape.iter().map(|&len| len as u64).collect();

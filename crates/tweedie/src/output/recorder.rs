@@ -8,8 +8,9 @@ use ndarray::{Array2, ArrayView2, Axis, concatenate, s};
 use rayon::prelude::*;
 use serde_json::{Map, Value, json};
 use tweedie_data::AtPath;
+use tweedie_denoiser_trait::Placement;
 use tweedie_eval::{ImageShape, Panel, Picture};
-use tweedie_schedule::{Plan, Step};
+use tweedie_schedule::{Plan, Step, Stretch};
 
 use super::{create_folder, npy, write, write_json, write_picture};
 use crate::Result;
@@ -53,13 +54,19 @@ impl<'a> Recorder<'a> {
             setup.shape_of(dataset.len()),
             dataset.fingerprint()
         );
+        if let Some(Stretch { finest, widest }) = setup.placement.as_ref().map(Placement::stretch) {
+            let _ = writeln!(
+                log,
+                "schedule: around the data's mean, with sigma times {finest:.3e} to {widest:.3e}"
+            );
+        }
         let _ = writeln!(log, "model: {} {}", model.name, model.params);
         let _ = writeln!(log, "threads: {}", rayon::current_num_threads());
         Ok(Self { setup, folder, image: ImageShape::of(dataset.shape()), trajectories, log })
     }
 
     pub fn step(&mut self, step: &Step) -> Result<()> {
-        let _ = writeln!(self.log, "timestep {}: sigma {:.5}", step.timestep, step.level.sigma());
+        let _ = writeln!(self.log, "timestep {}: sigma {:.5e}", step.timestep, step.level.sigma());
         for (file, batch) in self.trajectories.iter_mut().zip([&step.x, &step.x0]) {
             npy::append(file, batch).at(self.folder)?;
         }

@@ -7,8 +7,9 @@ use tweedie_eval::{Agreement, Estimate, Findings};
 use super::sampling::{Frame, Frames, Sampling, Start};
 use super::tape::{self, Tapes};
 use super::{ByTimestep, curve};
+use crate::batched::Batched;
 use crate::output::Recorder;
-use crate::setup::{Batched, Setup};
+use crate::setup::Setup;
 use crate::{Error, Result};
 
 type Score = fn(&Agreement) -> f64;

@@ -1,6 +1,6 @@
 //! Compares the samples with real examples, as two distributions of features.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use ndarray::{Array2, ArrayView2};
@@ -11,7 +11,7 @@ use tweedie_eval::{Cloud, Estimate};
 use crate::config::{DistributionSpec, Reference, is_pixels};
 use crate::output::npy;
 use crate::setup::Setup;
-use crate::{Error, Result};
+use crate::{Error, Purpose, Result};
 
 const KEY: &str = "metrics.distribution";
 /// Every pair of examples is compared, and their features are held as `f64`.
@@ -68,7 +68,8 @@ impl<'a> Yardstick<'a> {
         let extract: Extractor =
             if is_pixels(features) { Box::new(|x| Ok(x.to_owned())) } else { dinov2(setup, path)? };
         let bytes = bytemuck::cast_slice::<_, u8>(examples.as_slice().unwrap_or_default());
-        let source = (FEATURES_VERSION, features, setup.content_of(path)?, setup.dataset.shape());
+        let source =
+            (FEATURES_VERSION, features, setup.features_key(features)?, setup.dataset.shape());
         let key = Fingerprint::of(bytes).with(&source);
         let cloud = || {
             let features = if is_pixels(features) {
@@ -111,7 +112,8 @@ fn reference(setup: &Setup, spec: &DistributionSpec, most: usize) -> Result<Arra
     if spec.reference == Reference::Training {
         return Ok(setup.some_examples(count.get()));
     }
-    let held = setup.holdout(count)?.map(|held| held.to_array());
+    // A reference needs far more examples than `denoising_error` sets aside, so it shares those of fits.
+    let held = setup.holdout(Purpose::Fitting, count)?.map(|held| held.to_array());
     held.ok_or_else(|| {
         Error::setting(KEY, "there is no test split to refer to: set dataset.holdout_path")
     })
@@ -129,6 +131,26 @@ fn cached(
             Ok::<_, Error>(features.dim())
         })?;
     Array2::from_shape_vec(shape, bytemuck::pod_collect_to_vec(&bytes)).map_err(Error::model)
+}
+
+impl Setup<'_> {
+    /// Stands for the files of the network that computes `features`, if one does.
+    pub fn features_key(&self, features: &str) -> Result<Option<Fingerprint>> {
+        if is_pixels(features) {
+            return Ok(None);
+        }
+        self.content_of(&dinov2_folder(self, features.as_ref())?)
+    }
+}
+
+#[cfg(feature = "networks")]
+fn dinov2_folder(setup: &Setup, path: &Path) -> Result<PathBuf> {
+    setup.in_context(|context| tweedie_nn_denoiser::Dinov2::folder(path, context))
+}
+
+#[cfg(not(feature = "networks"))]
+fn dinov2_folder(_: &Setup, path: &Path) -> Result<PathBuf> {
+    Ok(path.into())
 }
 
 #[cfg(feature = "networks")]

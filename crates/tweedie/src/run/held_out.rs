@@ -8,14 +8,32 @@ use tweedie_eval::{Agreement, Estimate, Findings, SensitivityMap, sensitivity};
 use tweedie_schedule::{Plan, add_noise};
 
 use super::record_by_timestep;
+use crate::batched::Batched;
 use crate::config::{DenoisingSpec, Model, SensitivitySpec};
 use crate::output::npy;
-use crate::setup::{Batched, Setup};
-use crate::{Error, Key, Level, Result};
+use crate::setup::Setup;
+use crate::{Error, HeldOut, Key, Level, Purpose, Result};
 
 /// Refuses, before the slow work, what [`measure`] would refuse after it.
 pub fn check(setup: &Setup) -> Result<()> {
     setup.config.metrics.sensitivity.iter().try_for_each(|spec| place(setup, spec).map(drop))
+}
+
+/// A second fit cannot make a saved network forget the examples that it was trained on.
+pub fn check_networks(setup: &Setup, Model { name, params }: &Model) -> Result<()> {
+    let Some(count) = setup.config.metrics.measured().filter(|_| !setup.config.dataset.literal)
+    else {
+        return Ok(());
+    };
+    setup.stock.registry.walk(name, params, &mut |model, params| {
+        let is_saved = setup.in_context(|context| model.inspect(params, context))?.is_some();
+        if is_saved && setup.holdout(Purpose::Measuring, count)?.is_none() {
+            let cause = "there is no test split, and a saved network may have been trained on any example \
+                         of the dataset: name examples that it has not seen, for metrics.denoising_error";
+            return Err(Error::setting("dataset.holdout_path", cause));
+        }
+        Ok(())
+    })
 }
 
 /// `fitted` is the run's model, and the settled config that it was built from.
@@ -47,21 +65,19 @@ fn hold_out(
     count: NonZeroUsize,
     model: &Model,
 ) -> Result<(Array2<f32>, Option<Batched>)> {
-    if let Some(held) = setup.holdout(count)? {
-        return Ok((held.to_array(), None));
-    }
-    let dataset = &setup.dataset;
-    let held = setup.some_indices(count.get().min(dataset.len().div_ceil(5)));
-    let rest = dataset.without(&held).ok_or_else(|| {
+    let held = setup.in_context(|context| HeldOut::of(context, Purpose::Measuring, count))?;
+    let held = held.ok_or_else(|| {
         Error::setting(
             "dataset.holdout_path",
             "the dataset has too few distinct examples to hold any out",
         )
     })?;
-    let note = "there is no test split, so held-out figures are of a second fit, which leaves some examples out";
-    setup.cache.progress().note(note);
-    let refitted = Setup { dataset: rest, ..setup.clone() }.fit(model)?;
-    Ok((dataset.select(&held).unwrap_or_default(), Some(refitted)))
+    let refit = |dataset| {
+        let note = "there is no test split, so held-out figures are of a second fit, which leaves some examples out";
+        setup.cache.progress().note(note);
+        Setup { dataset, ..setup.clone() }.fit(model)
+    };
+    Ok((held.examples.to_array(), held.rest_of(&setup.dataset).map(refit).transpose()?))
 }
 
 /// The images' shape, and the output pixel.

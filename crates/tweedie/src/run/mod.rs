@@ -7,6 +7,7 @@ mod sampling;
 mod tape;
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use ndarray::{Array2, ArrayView2, Axis, Slice};
@@ -20,8 +21,9 @@ use self::distribution::Yardstick;
 pub use self::sampling::Start;
 use self::sampling::{Frame, Sampling};
 pub use self::tape::{Piece, Tapes};
+use crate::batched::Batched;
 use crate::output::{Recorder, write_config, write_json};
-use crate::setup::{Batched, Setup};
+use crate::setup::{Baseline, Setup};
 use crate::{Config, Device, Error, Key, Result, points, training};
 
 /// The file that a run's report is made from.
@@ -29,22 +31,33 @@ pub const FINDINGS: &str = "findings.json";
 /// How many rows a model's diagnostics look at.
 const DIAGNOSED_ROWS: usize = 8;
 
-/// Writes to `folder`, which has its manifest already, and returns the samples with the findings.
-/// Steps that are on `tapes` are not taken again.
-pub fn run(setup: &Setup, folder: &Path, tapes: Option<&Tapes>) -> Result<(Array2<f32>, Findings)> {
+/// What a run came to.
+pub struct Finished {
+    /// With all that was left to the data written out.
+    pub settled: Config,
+    pub samples: Array2<f32>,
+    pub findings: Findings,
+}
+
+/// Writes to `folder`, which has its manifest already. Steps that are on `tapes` are not taken again.
+pub fn run(setup: &Setup, folder: &Path, tapes: Option<&Tapes>) -> Result<Finished> {
     let start = Start::new(setup)?;
     held_out::check(setup)?;
     let (centres, mut preparing) = (points::Centres::of(setup)?, Duration::ZERO);
     let yardsticks = timed(&mut preparing, || Yardstick::all(setup, start.count))?;
-    let baseline = setup.baseline()?;
     let mut findings =
         Findings { preview: Preview::new(setup.dataset.shape()), ..Findings::default() };
-    let Fitted { settled, model, losses } = fit(setup, &start, &mut findings.metrics)?;
+    let Fitted { settled, model, baseline, losses } = fit(setup, &start, &mut findings.metrics)?;
+    let baseline = baseline.as_ref().map(|baseline| &baseline.model);
 
-    let sampling = Sampling::of_model(setup, &start, &model, baseline.as_deref());
-    let comparison = Comparison::new(setup, &start, baseline.as_deref(), tapes)?;
+    let sampling = Sampling::of_model(setup, &start, &model, baseline);
+    let comparison = Comparison::new(setup, &start, baseline, tapes)?;
     let mut recorder = Recorder::new(setup, folder, &start.plan, start.count)?;
     let samples = sample(&sampling, tapes, comparison, &mut recorder, &mut findings)?;
+    let device =
+        if model.used_a_device() { setup.config.experiment.device()? } else { Device::Cpu };
+    findings.metrics.insert("device".into(), json!(device.to_string()));
+    findings.metrics.insert("schedule".into(), json!(setup.config.schedule.kind));
     if let Some(losses) = losses {
         findings.metrics.extend(training::record(&losses, folder)?);
     }
@@ -68,7 +81,7 @@ pub fn run(setup: &Setup, folder: &Path, tapes: Option<&Tapes>) -> Result<(Array
     recorder.finish(samples.view(), &findings.metrics)?;
     write_config(&settled, folder)?;
     write_json(&folder.join(FINDINGS), &findings)?;
-    Ok((samples, findings))
+    Ok(Finished { settled, samples, findings })
 }
 
 /// Takes the steps of one `piece` of the samples, and keeps them on `tapes` for [`run`].
@@ -78,10 +91,10 @@ pub fn run_piece(setup: &Setup, piece: Piece, tapes: &Tapes) -> Result<()> {
     if rows.is_empty() {
         return Ok(());
     }
-    let baseline = setup.baseline()?;
-    let model = fit(setup, &start, &mut Map::new())?.model;
-    let ours = Sampling::of_model(setup, &start, &model, baseline.as_deref());
-    let theirs = Sampling::of_baseline(setup, &start, baseline.as_deref());
+    let Fitted { model, baseline, .. } = fit(setup, &start, &mut Map::new())?;
+    let baseline = baseline.as_ref().map(|baseline| &baseline.model);
+    let ours = Sampling::of_model(setup, &start, &model, baseline);
+    let theirs = Sampling::of_baseline(setup, &start, baseline);
     theirs
         .into_iter()
         .chain([ours])
@@ -91,21 +104,32 @@ pub fn run_piece(setup: &Setup, piece: Piece, tapes: &Tapes) -> Result<()> {
 struct Fitted {
     settled: Config,
     model: Batched,
+    baseline: Option<Arc<Baseline>>,
     /// For a model that was trained.
     losses: Option<Vec<f32>>,
 }
 
 fn fit(setup: &Setup, start: &Start, metrics: &mut Map<String, Value>) -> Result<Fitted> {
+    let (mut settled, baseline) = (setup.config.clone(), setup.baseline()?);
+    let visited = || start.plan.stops().iter().map(|&(_, level)| level);
+    if let Some(baseline) = &baseline {
+        visited().try_for_each(|level| baseline.model.denoiser.check_level(level))?;
+        if settled.metrics.baseline_path.is_none() {
+            settled.metrics.baseline = Some(baseline.settled.clone());
+        }
+    }
     let (device, fitting) = (setup.config.experiment.device()?, Instant::now());
-    let settled = setup.settle()?;
+    settled.model = setup.settle(&settled.model)?;
+    held_out::check_networks(setup, &settled.model)?;
     let losses = setup.train()?.map(|trained| trained.losses);
     let model = setup.fit(&settled.model)?;
+    let mut levels = visited().chain(settled.metrics.levels(&setup.schedule)?);
+    levels.try_for_each(|level| model.denoiser.check_level(level))?;
     if device != Device::Cpu {
         warm_up(&model, &start.plan, start.rows(0..1))?;
     }
-    metrics.insert("device".into(), json!(device.to_string()));
     metrics.insert("fit_time".into(), json!(fitting.elapsed().as_secs_f64()));
-    Ok(Fitted { settled, model, losses })
+    Ok(Fitted { settled, model, baseline, losses })
 }
 
 /// Uploads the data, and compiles the kernels for the most and the least noise. The first level goes
@@ -202,6 +226,9 @@ fn find_copies(setup: &Setup, samples: ArrayView2<f32>, findings: &mut Findings)
     let nearest = originals.nearest(samples).map_err(Error::model)?;
     let copies = nearest.iter().map(|nearest| f64::from(nearest.is_copy()));
     Estimate::of(copies).record("memorized_fraction", &mut findings.metrics);
+    if let Some(chance) = originals.chance_level() {
+        findings.metrics.insert("memorized_fraction_by_chance".into(), json!(chance));
+    }
     let shown = if preview.has_images() {
         nearest.iter().take(preview.room()).map(|nearest| nearest.example).collect()
     } else {

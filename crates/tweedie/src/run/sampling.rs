@@ -5,11 +5,13 @@ use std::time::Duration;
 
 use ndarray::{Array2, s};
 use tweedie_data::{AtPath, Fingerprint};
-use tweedie_schedule::{Plan, Step, Trajectory, initial_noise};
+use tweedie_denoiser_trait::trajectory;
+use tweedie_schedule::{Plan, Step, initial_noise};
 
 use super::timed;
+use crate::batched::Batched;
 use crate::config::Model;
-use crate::setup::{Batched, Setup};
+use crate::setup::Setup;
 use crate::{Error, Key, Result};
 
 const DEFAULT_SAMPLES: usize = 8;
@@ -121,8 +123,8 @@ impl<'a> Sampling<'a> {
         let calls = (plan.calls() * keys.len()) as u64;
         let task = label.map(|label| setup.cache.progress().start(label, calls));
         let advance = move |rows: usize| task.iter().for_each(|task| task.advance(rows as u64));
-        let mut steps = Trajectory::new(plan, noise, keys.clone())?
-            .clipped(setup.dataset.is_pixels())
+        let mut steps = trajectory(plan, setup.placement.as_ref(), noise, keys.clone())?
+            .clipped(setup.clips())
             .steps(move |x, level, keys| model.denoise(x, level, keys, &advance));
         Ok(Box::new((0..start.plan.stops().len()).map_while(move |index| {
             let mut time = Duration::ZERO;

@@ -107,6 +107,22 @@ impl Array {
         Self::packed(path, (bytes, 0), Element::FLOAT, &[values.len() / width, width])
     }
 
+    /// Reads each row of `[N, C·H·W]` as an image, whose channels are planes unless they are `interleaved`.
+    pub fn unflatten(&mut self, [channels, height, width]: [usize; 3], interleaved: bool) {
+        let steps =
+            if interleaved { [1, width * channels, channels] } else { [height * width, width, 1] };
+        let stride = self.axes.pop().map_or(0, |values| values.stride);
+        let axis = |(len, step)| Axis { len, stride: stride * step };
+        self.axes.extend([channels, height, width].into_iter().zip(steps).map(axis));
+    }
+
+    /// The numbers of example `index`.
+    pub fn example(&self, index: usize) -> Vec<f64> {
+        let (start, mut values) = (self.start + index * self.axes[0].stride, Vec::new());
+        walk(start, &self.axes[1..], &mut |at| values.push(self.element.decode(&self.bytes[at..])));
+        values
+    }
+
     pub fn shape(&self) -> Vec<usize> {
         self.axes.iter().map(|axis| axis.len).collect()
     }

@@ -2,6 +2,7 @@
 
 mod array;
 pub mod cifar;
+mod doubts;
 pub mod idx;
 pub mod npy;
 pub mod npz;
@@ -9,8 +10,8 @@ pub mod pickle;
 
 use std::path::Path;
 
-pub use self::array::Array;
-use self::array::{Axis, Element, Kind, walk};
+pub use self::array::{Array, Element};
+use self::array::{Axis, Kind, walk};
 use super::{DatasetSpec, Example, Labels, Layout, Reader, check_count};
 use crate::{AtPath, Error};
 
@@ -33,22 +34,9 @@ impl Arrays {
         labels: Option<Labels>,
         spec: &DatasetSpec,
     ) -> Result<Self, Error> {
-        let arrays = arrays.into_iter().map(|array| channels_first(array, spec.layout));
+        let arrays = arrays.into_iter().map(|array| channels_first(array, spec));
         let arrays: Vec<_> = arrays.collect::<Result<_, _>>()?;
-        match spec.value_range {
-            Some([low, high]) if low >= high => {
-                return Err(Error::Setting {
-                    key: "value_range",
-                    cause: format!("{low} is not below {high}"),
-                });
-            }
-            None if could_be_unscaled_images(&arrays[0]) => {
-                let cause = "these float images have no negative value, so their scale is unclear: set \
-                             dataset.value_range to [0,1] or [0,255], or to [-1,1] to use them as they are";
-                return Err(Error::file(&arrays[0].path, cause));
-            }
-            _ => {}
-        }
+        doubts::check(&arrays[0], spec).at(&arrays[0].path)?;
         let count = check_count(arrays.iter().map(Array::len).sum(), &arrays[0].path)?;
         let chosen = spec.choose(count, labels.as_ref())?;
         Ok(Self {
@@ -70,7 +58,7 @@ impl Arrays {
 }
 
 /// Orders the axes as `[N, D]` or `[N, C, H, W]`.
-fn channels_first(mut array: Array, layout: Option<Layout>) -> Result<Array, Error> {
+fn channels_first(mut array: Array, spec: &DatasetSpec) -> Result<Array, Error> {
     let shape = array.shape();
     let refuse =
         |cause: &str| Err(Error::file(&array.path, format!("its shape is {shape:?}, {cause}")));
@@ -81,9 +69,22 @@ fn channels_first(mut array: Array, layout: Option<Layout>) -> Result<Array, Err
         return refuse(&format!("but an example has at most {MOST_VALUES} values"));
     }
     match shape[1..] {
+        [values] if let Some(wanted) = spec.example_shape() => {
+            if wanted.iter().try_fold(1, |product, &size| usize::checked_mul(product, size))
+                != Some(values)
+            {
+                return refuse(&format!("so its rows cannot have the dataset.shape {wanted:?}"));
+            }
+            if let [channels, height, width] = wanted[..] {
+                array.unflatten(
+                    [channels, height, width],
+                    spec.layout == Some(Layout::ChannelsLast),
+                );
+            }
+        }
         [_, _] => array.axes.insert(1, Axis { len: 1, stride: 0 }),
         [first, middle, last] => {
-            match layout.or(likely_layout([first, middle, last], array.element.kind)) {
+            match spec.layout.or(likely_layout([first, middle, last], array.element.kind)) {
                 Some(Layout::ChannelsFirst) => {}
                 Some(Layout::ChannelsLast) => array.axes[1..].rotate_right(1),
                 None => {
@@ -111,22 +112,6 @@ fn likely_layout([first, middle, last]: [usize; 3], kind: Kind) -> Option<Layout
         (false, false) if !square_if_last || square_if_first => Some(Layout::ChannelsFirst),
         _ => None,
     }
-}
-
-/// Whether these floats could be images from 0 up, rather than model units.
-fn could_be_unscaled_images(array: &Array) -> bool {
-    let is_images =
-        array.element.kind == Kind::Float && matches!(array.shape()[..], [_, 1 | 3, _, _]);
-    let has_negative = |index: usize| {
-        let mut found = false;
-        let start = array.start + index * array.axes[0].stride;
-        // NaN counts, so that it is reported as such.
-        walk(start, &array.axes[1..], &mut |at| {
-            found |= !(0.0..f64::INFINITY).contains(&array.element.decode(&array.bytes[at..]))
-        });
-        found
-    };
-    is_images && !(0..array.len()).any(has_negative)
 }
 
 /// With no early end, so that it takes a vector of floats at a time.

@@ -74,8 +74,9 @@ pub fn choose(zip: &Zip, files: &[(PathBuf, usize)], spec: &DatasetSpec) -> Resu
     // The labels of `x_train` may be `y_train` or `y`, but not `y_test`.
     let fits = |member: &&Member| {
         let mut splits = member.name.split(['_', '-']).filter(|word| names_a_split(word));
-        is_label(member)
-            && is_column(member)
+        let is_one_hot = !spec.literal && member.shape.len() == 2;
+        (is_label(member) || !spec.literal && member.name.eq_ignore_ascii_case("classes"))
+            && (is_column(member) || is_one_hot)
             && member.kind.is_some()
             && member.number != examples.number
             && member.shape.first() == examples.shape.first()
@@ -85,6 +86,9 @@ pub fn choose(zip: &Zip, files: &[(PathBuf, usize)], spec: &DatasetSpec) -> Resu
         match (&spec.label_key, &Vec::from_iter(members.iter().filter(fits))[..], &members[..]) {
             (Some(key), ..) => Some(named(key, "label_key")?),
             (None, &[only], _) => Some(only),
+            (None, several, _) if !spec.literal && several.len() > 1 => {
+                several.iter().copied().find(|member| has_word(&member.name, "fine"))
+            }
             // As `savez(file, images, labels)` names them.
             (None, _, [_, second])
                 if second.name == "arr_1" && second.number != examples.number =>
@@ -110,6 +114,21 @@ pub fn open(
         npy::parse(zip.unpack(*number, &path, cache)?, &path)
     };
     let examples = open(&choice.examples)?;
-    let labels = choice.labels.as_ref().map(|labels| open(labels)?.into_labels(examples.len()));
-    Ok((vec![examples], labels.transpose()?))
+    let labels = match choice.labels.as_ref().map(open).transpose()? {
+        Some(labels) if matches!(labels.shape()[..], [count, width] if count == examples.len() && width > 1) => {
+            one_hot(&labels)
+        }
+        labels => labels.map(|labels| labels.into_labels(examples.len())).transpose()?,
+    };
+    Ok((vec![examples], labels))
+}
+
+/// `None` for targets of any other kind.
+fn one_hot(rows: &Array) -> Option<Labels> {
+    let label = |index| {
+        let row = rows.example(index);
+        let is_single = row.iter().filter(|&&value| value != 0.0).count() == 1;
+        row.iter().position(|&value| value == 1.0).filter(|_| is_single).map(|at| at as u32)
+    };
+    (0..rows.len()).map(label).collect::<Option<_>>().map(Labels::numbered)
 }

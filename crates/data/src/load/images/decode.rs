@@ -4,13 +4,17 @@ use std::io::Cursor;
 
 use image::codecs::bmp::BmpDecoder;
 use image::metadata::Orientation;
-use image::{ColorType, DynamicImage, GrayImage, ImageDecoder, ImageFormat, ImageReader, RgbImage};
+use image::{
+    ColorType, DynamicImage, GrayImage, ImageDecoder, ImageError, ImageFormat, ImageReader,
+    RgbImage,
+};
 use zune_jpeg::JpegDecoder;
 use zune_jpeg::zune_core::bytestream::ZCursor;
 use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
 use super::tiff::Rare;
+use crate::load::guard::without_panic;
 
 pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -18,6 +22,10 @@ const MOST_PIXELS: u64 = 1 << 27;
 
 /// From the header alone. A damaged image is reported when it is decoded.
 pub fn has_colour(bytes: &[u8]) -> bool {
+    without_panic(|| header_has_colour(bytes)).unwrap_or(false)
+}
+
+fn header_has_colour(bytes: &[u8]) -> bool {
     let is_grey = |&[red, green, blue]: &[u8; 3]| red == green && green == blue;
     match format_of(bytes) {
         Ok(ImageFormat::Jpeg) => {
@@ -35,6 +43,10 @@ pub fn has_colour(bytes: &[u8]) -> bool {
 
 /// Upright, as a viewer would show it.
 pub fn decode(bytes: &[u8]) -> Result<DynamicImage> {
+    without_panic(|| decode_upright(bytes)).ok_or("its decoder cannot read it: save it as PNG")?
+}
+
+fn decode_upright(bytes: &[u8]) -> Result<DynamicImage> {
     let (mut image, orientation) = match format_of(bytes)? {
         ImageFormat::Jpeg => jpeg(bytes)?,
         ImageFormat::Tiff if let Some(rare) = Rare::of(bytes) => rare.decode(bytes)?,
@@ -54,14 +66,50 @@ pub fn decode(bytes: &[u8]) -> Result<DynamicImage> {
     Ok(image)
 }
 
+/// The format that a file starts as, or the name of one that cannot be decoded. `None` for any other file.
+pub fn kind_of(start: &[u8]) -> Option<std::result::Result<ImageFormat, &'static str>> {
+    match (image::guess_format(start), start) {
+        // BigTIFF.
+        (_, [b'I', b'I', b'+', 0, ..] | [b'M', b'M', 0, b'+', ..]) => Some(Ok(ImageFormat::Tiff)),
+        // The two letters that start a BMP also start ordinary text, which has no zeros.
+        (Ok(ImageFormat::Bmp), _) if !start.contains(&0) => None,
+        (Ok(format), _) if format.reading_enabled() || format == ImageFormat::Jpeg => {
+            Some(Ok(format))
+        }
+        (Ok(ImageFormat::Gif), _) => Some(Err("GIF")),
+        (Ok(ImageFormat::Avif), _) => Some(Err("AVIF")),
+        _ => match start.get(4..12)? {
+            b"ftypheic" | b"ftypheix" | b"ftypmif1" => Some(Err("HEIC")),
+            b"JXL \r\n\x87\n" => Some(Err("JPEG XL")),
+            b"jP  \r\n\x87\n" => Some(Err("JPEG 2000")),
+            _ => None,
+        },
+    }
+}
+
 fn format_of(bytes: &[u8]) -> Result<ImageFormat> {
-    let format = image::guess_format(bytes).ok();
-    let known = format.filter(|&format| format.reading_enabled() || format == ImageFormat::Jpeg);
-    Ok(known.ok_or("it is damaged, or no PNG, JPEG, WebP, BMP or TIFF image")?)
+    const READ: &str = "PNG, JPEG, WebP, BMP or TIFF";
+    let cause = match kind_of(bytes) {
+        Some(Ok(format)) => return Ok(format),
+        Some(Err(kind)) => format!("{kind} images cannot be read: save it as {READ}"),
+        None if bytes.is_empty() => "it is empty".into(),
+        None if bytes.trim_ascii_start().starts_with(b"<") => {
+            "it is a web page or SVG, not pixels".into()
+        }
+        None => format!("it is no {READ} image"),
+    };
+    Err(cause.into())
 }
 
 fn decoder(bytes: &[u8], format: ImageFormat) -> Result<impl ImageDecoder> {
-    Ok(ImageReader::with_format(Cursor::new(bytes), format).into_decoder()?)
+    ImageReader::with_format(Cursor::new(bytes), format).into_decoder().map_err(|error| match error
+    {
+        ImageError::Unsupported(kind) => {
+            format!("it is a kind of image that cannot be read, so save it as PNG or .npy: {kind}")
+                .into()
+        }
+        other => other.into(),
+    })
 }
 
 pub fn check_size((width, height): (u32, u32)) -> Result<()> {

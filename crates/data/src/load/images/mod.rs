@@ -1,7 +1,9 @@
 //! Encoded images: in a folder, in a zip, or out of Parquet.
 
+mod classes;
 mod decode;
 pub mod parquet;
+mod pixels;
 mod split;
 mod tiff;
 
@@ -10,13 +12,14 @@ use std::io::{self, Read};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use image::ImageFormat;
+use image::{DynamicImage, ImageFormat};
 use rayon::prelude::*;
 
-use self::split::top_folder;
 use super::names::has_extension;
+use super::range::{FEWEST_TO_TELL, nearly_black, sliver_of};
 use super::zip::Zip;
 use super::{Class, DatasetSpec, Example, Labels, Reader};
+use crate::error::refuse_lfs_pointer;
 use crate::{AtPath, Error, Fingerprint, Shared};
 
 const MOST_FILE_BYTES: u64 = 1 << 30;
@@ -33,6 +36,7 @@ pub struct Images {
     pub colour: bool,
     /// Whether they are from a subfolder that is named for their split.
     pub is_a_split: bool,
+    reading: pixels::Reading,
 }
 
 enum Store {
@@ -78,22 +82,29 @@ impl Images {
         store: Store,
         spec: &DatasetSpec,
     ) -> Result<Self, Error> {
-        let mut files = Vec::new();
+        let (mut files, mut lists) = (Vec::new(), Vec::new());
         for (name, number) in all {
             let file = (root.join(name), number);
-            if is_image(&file, &store).at(&file.0)? {
+            if file.0.ends_with(classes::LIST) {
+                lists.push(file);
+            } else if is_image(&file, &store).at(&file.0)? {
                 files.push(file);
             }
         }
         if files.is_empty() {
-            let cause = "it holds no images, Parquet files, IDX files or CIFAR batches; give any other file itself";
+            let cause = match store {
+                Store::Zip(_) => "it holds no images: unpack any other kind of dataset first",
+                _ => {
+                    "it holds no images, Parquet files, IDX files or CIFAR batches of this split; give any other file itself"
+                }
+            };
             return Err(Error::file(root, cause));
         }
         let paths = files.iter().map(|(path, _)| path.as_path());
         let (root, is_a_split) =
             split::folder_of(root, paths, &spec.split, matches!(store, Store::Zip(_)))?;
         files.retain(|(file, _)| !is_a_split || file.starts_with(&root));
-        let labels = class_folders(&root, &files);
+        let labels = classes::of(&root, &mut files, &lists, &store, spec.literal)?;
         let chosen = spec.choose(files.len(), labels.as_ref())?;
         let files = chosen.iter().map(|&index| std::mem::take(&mut files[index])).collect();
         Ok(Self {
@@ -102,6 +113,7 @@ impl Images {
             labels: labels.map(|labels| labels.pick(&chosen)),
             colour: false,
             is_a_split,
+            reading: pixels::Reading::of(spec),
         })
     }
 
@@ -123,46 +135,73 @@ impl Images {
 
     /// One colour image makes the whole dataset colour.
     pub fn open(self, spec: &DatasetSpec) -> Result<Self, Error> {
-        if spec.value_range.is_some() {
-            let cause = "it applies to arrays, not to image files".into();
-            return Err(Error::Setting { key: "value_range", cause });
+        if spec.value_range.is_none() && !spec.literal {
+            self.check_brightness()?;
+            self.check_ink()?;
         }
         let has_colour = |file| {
             self.store.read(file, MOST_FILE_BYTES).is_ok_and(|bytes| decode::has_colour(&bytes))
         };
         Ok(Self { colour: self.colour || self.files.par_iter().any(has_colour), ..self })
     }
+
+    /// Ordinary images pass at the first of them.
+    fn check_brightness(&self) -> Result<(), Error> {
+        let (mut values, mut brightest) = (0, (0, 0, 0));
+        for index in 0..self.files.len() {
+            let image = self.decode(index)?;
+            let (own, white) = self.reading.brightest(&image);
+            if own > sliver_of(white) {
+                return Ok(());
+            }
+            values += image.width() as usize * image.height() as usize;
+            brightest = brightest.max((own, white, index));
+        }
+        match brightest {
+            (own @ 1.., white, index) if values >= FEWEST_TO_TELL => {
+                let cause =
+                    format!("no image is brighter than this one, and {}", nearly_black(own, white));
+                Err(Error::file(self.path(index), cause))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// White ink on a clear ground vanishes on white.
+    fn check_ink(&self) -> Result<(), Error> {
+        for index in 0..self.files.len() {
+            let image = self.decode(index)?;
+            if !image.has_alpha()
+                || self.reading.example(image, true).bytes.iter().any(|&pixel| pixel < 255)
+            {
+                return Ok(());
+            }
+        }
+        let cause = "on white it is blank, and so is every other image: save them on another \
+                     ground, or set dataset.literal=true to drop their alpha";
+        Err(Error::file(self.path(0), cause))
+    }
+
+    fn decode(&self, index: usize) -> Result<DynamicImage, Error> {
+        let path = self.path(index);
+        let bytes = self.store.read(&self.files[index], MOST_FILE_BYTES).at(path)?;
+        if bytes.len() as u64 == MOST_FILE_BYTES {
+            return Err(Error::file(path, "an image file is under 1 GB"));
+        }
+        refuse_lfs_pointer(&bytes, path)?;
+        decode::decode(&bytes).at(path)
+    }
 }
 
 pub fn has_magic(start: &[u8]) -> bool {
-    // The two letters that start a BMP also start ordinary text, which has no zeros.
-    let is_sure = |format: ImageFormat| {
-        format.reading_enabled() && (format != ImageFormat::Bmp || start.contains(&0))
-    };
-    image::guess_format(start).is_ok_and(is_sure)
+    decode::kind_of(start).is_some()
 }
 
 /// A file that is named as an image counts even if it is corrupt, so that it is reported.
 fn is_image(file: &(PathBuf, usize), store: &Store) -> io::Result<bool> {
-    Ok(match ImageFormat::from_path(&file.0) {
-        // A folder's icon.
-        Ok(ImageFormat::Ico) => false,
-        Ok(_) => true,
-        Err(_) => has_extension(&file.0, &OTHER_PHOTOS) || has_magic(&store.read(file, 16)?),
-    })
-}
-
-/// The subfolders as classes, unless an image is in none of them.
-fn class_folders(root: &Path, files: &[(PathBuf, usize)]) -> Option<Labels> {
-    let mut labels = Labels::numbered(Vec::with_capacity(files.len()));
-    for (file, _) in files {
-        let name = top_folder(root, file)?.to_string_lossy();
-        if labels.names.last().is_none_or(|last| *last != name) {
-            labels.names.push(name.into());
-        }
-        labels.of_example.push(labels.names.len() as u32 - 1);
-    }
-    Some(labels)
+    // A folder's icon is no example.
+    let is_named = ImageFormat::from_path(&file.0).is_ok_and(|format| format != ImageFormat::Ico);
+    Ok(is_named || has_extension(&file.0, &OTHER_PHOTOS) || has_magic(&store.read(file, 16)?))
 }
 
 impl Reader for Images {
@@ -179,22 +218,6 @@ impl Reader for Images {
     }
 
     fn read(&self, index: usize) -> Result<Example, Error> {
-        let path = self.path(index);
-        let bytes = self.store.read(&self.files[index], MOST_FILE_BYTES).at(path)?;
-        if bytes.len() as u64 == MOST_FILE_BYTES {
-            return Err(Error::file(path, "an image file is under 1 GB"));
-        }
-        let image = decode::decode(&bytes).at(path)?;
-        let (height, width) = (image.height() as usize, image.width() as usize);
-        let (channels, bytes) = if self.colour {
-            let (rgb, mut planes) = (image.into_rgb8(), Vec::with_capacity(3 * height * width));
-            (0..3).for_each(|channel| {
-                planes.extend(rgb.as_chunks::<3>().0.iter().map(|pixel| pixel[channel]))
-            });
-            (3, planes)
-        } else {
-            (1, image.into_luma8().into_raw())
-        };
-        Ok(Example { shape: vec![channels, height, width], pixels: true, bytes })
+        Ok(self.reading.example(self.decode(index)?, self.colour))
     }
 }

@@ -1,20 +1,21 @@
 //! Image datasets as Hugging Face stores them: a column of `{bytes, path}`, and one of labels.
 
 use std::fs::File;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 
 use image::ImageFormat;
-use parquet::basic::Type as Physical;
+use parquet::basic::{Compression, Type as Physical};
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::Field;
 use parquet::schema::types::Type;
 
+use super::pixels::Reading;
 use super::{Images, Store};
+use crate::load::guard::without_panic;
 use crate::load::names::{has_extension, label_column, listed, of_split, position};
 use crate::load::spill::spill;
 use crate::load::{DatasetSpec, Labels, check_count};
-use crate::{AtPath, Cache, Error};
+use crate::{AtPath, Cache, Error, Shared};
 
 pub const MAGIC: &[u8] = b"PAR1";
 /// How many images are in memory at once.
@@ -132,6 +133,7 @@ pub fn open(paths: &[PathBuf], spec: &DatasetSpec, cache: &Cache) -> Result<Imag
         labels,
         colour: false,
         is_a_split: false,
+        reading: Reading::of(spec),
     })
 }
 
@@ -230,6 +232,18 @@ impl<'a> Shard<'a> {
         mut visit: impl FnMut(Field) -> Result<bool, Error>,
     ) -> Result<(), Error> {
         let schema = self.reader.metadata().file_metadata().schema();
+        let name = schema.get_fields()[column].name();
+        let chunks = self.reader.metadata().row_groups().iter().flat_map(|group| group.columns());
+        for chunk in chunks.filter(|chunk| chunk.column_path().parts()[0] == name) {
+            let codec = match chunk.compression() {
+                Compression::LZ4 | Compression::LZ4_RAW => "LZ4",
+                Compression::BROTLI(_) => "Brotli",
+                Compression::LZO => "LZO",
+                _ => continue,
+            };
+            let cause = format!("it is compressed with {codec}: save it with snappy, gzip or zstd");
+            return Err(Error::file(self.path, cause));
+        }
         let only = Type::group_type_builder(schema.name())
             .with_fields(vec![schema.get_fields()[column].clone()]);
         let mut rows = guarded(self.path, || self.reader.get_row_iter(Some(only.build()?)))?
@@ -245,7 +259,9 @@ impl<'a> Shard<'a> {
 
 fn open_reader(path: &Path) -> Result<SerializedFileReader<File>, Error> {
     let file = File::open(path).at(path)?;
+    // Mapping it tells a Git LFS pointer from a damaged file.
     guarded(path, || SerializedFileReader::new(file))
+        .map_err(|error| Shared::map(path).err().unwrap_or(error))
 }
 
 fn holds_bytes(column: &Type) -> bool {
@@ -258,7 +274,7 @@ fn holds_bytes(column: &Type) -> bool {
 
 /// The library panics on some damaged files.
 fn guarded<T>(path: &Path, read: impl FnOnce() -> parquet::errors::Result<T>) -> Result<T, Error> {
-    let outcome = catch_unwind(AssertUnwindSafe(read)).map_err(|_| "its reader gave up".into());
+    let outcome = without_panic(read).ok_or_else(|| "its reader gave up".into());
     let outcome = outcome.and_then(|outcome| outcome.map_err(|error| error.to_string()));
     outcome.map_err(|cause| format!("it is cut short, damaged or not Parquet: {cause}")).at(path)
 }

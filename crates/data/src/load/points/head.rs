@@ -2,6 +2,7 @@
 
 use super::number::{is_missing, is_numeric};
 use super::rows::{Rows, trimmed};
+use crate::load::DatasetSpec;
 use crate::load::names::is_label;
 
 /// The most lines of title and header.
@@ -14,11 +15,14 @@ pub struct Head {
     pub start: usize,
     /// Whether the first point is 0, 1, 2 and so on, which is also how pandas names columns.
     pub starts_by_counting: bool,
+    /// The first point, if it is like a row of years or wavelengths, which may be names too.
+    pub steps: Option<Vec<f64>>,
 }
 
 impl Head {
     /// The first point is the first row that is like the `last`.
-    pub fn of(rows: &Rows, last: &[String], header: Option<bool>) -> Result<Self, String> {
+    pub fn of(rows: &Rows, last: &[String], spec: &DatasetSpec) -> Result<Self, String> {
+        let (header, may_doubt) = (spec.header, spec.header.is_none() && !spec.literal);
         let numeric = Vec::from_iter(last.iter().map(|cell| is_numeric(cell) && !is_missing(cell)));
         let width = last.iter().filter(|cell| !cell.is_empty()).count();
         // NumPy writes a header as a comment.
@@ -36,10 +40,15 @@ impl Head {
                 && cells.iter().zip(&numeric).all(|(cell, &numeric)| !numeric || is_numeric(cell));
             let is_header = is_numbering
                 || is_like
-                    && header == Some(true)
+                    && (header == Some(true)
+                        || may_doubt && rows.is_quoted_unlike_the_last(row.line))
                     && above.last().is_none_or(|previous| previous.len() != last.len());
             if is_like && !is_header {
-                first = Some((row.line, counts && header.is_none()));
+                first = Some((
+                    row.line,
+                    counts && header.is_none(),
+                    as_steps(cells).filter(|_| may_doubt),
+                ));
                 return Ok(false);
             }
             // A point with a slip in it must not pass for a title.
@@ -67,7 +76,7 @@ impl Head {
                 last.len()
             ));
         }
-        let (start, counts) = first
+        let (start, counts, steps) = first
             .ok_or(format!("none of its first {MOST_ABOVE} rows is a point like the last one"))?;
         // A row of units, or pandas' name for its index, may come between the header and the points.
         let has_roles = |row: &&Vec<String>| {
@@ -76,6 +85,23 @@ impl Head {
         let names =
             above.iter().rfind(has_roles).or(above.last()).filter(|_| header != Some(false));
         let names = names.cloned().unwrap_or_default();
-        Ok(Self { start, starts_by_counting: counts && names.len() != last.len(), names })
+        let has_no_names = names.len() != last.len();
+        Ok(Self {
+            start,
+            starts_by_counting: counts && has_no_names,
+            steps: steps.filter(|_| has_no_names),
+            names,
+        })
     }
+}
+
+/// The numbers in `cells`, if they are rising years, or three or more that rise evenly.
+fn as_steps(cells: &[&str]) -> Option<Vec<f64>> {
+    let numbers: Vec<f64> = cells.iter().map(|cell| cell.parse().ok()).collect::<Option<_>>()?;
+    let steps = Vec::from_iter(numbers.array_windows().map(|[low, high]| high - low));
+    let are_years =
+        numbers.iter().all(|year| (1900.0..=2100.0).contains(year) && year.fract() == 0.0);
+    let are_even = steps.len() > 1 && steps.iter().all(|step| (step / steps[0] - 1.0).abs() < 1e-6);
+    let rise = !steps.is_empty() && steps.iter().all(|&step| step > 0.0);
+    (rise && (are_years || are_even)).then_some(numbers)
 }

@@ -9,13 +9,41 @@ use std::path::Path;
 
 use self::rows::{Row, Rows};
 use self::table::{FirstColumn, Role, Table};
-use super::arrays::Array;
-use super::{DatasetSpec, Decimal, Labels};
+use super::arrays::{Array, Element};
+use super::source::Source;
+use super::{Class, DatasetSpec, Decimal, Labels};
 use crate::{AtPath, Error, Shared};
 
 const MOST_BYTES: usize = 4 << 30;
 
 pub fn open(path: &Path, spec: &DatasetSpec) -> Result<(Vec<Array>, Option<Labels>), Error> {
+    let (rows, table) = table_in(path, spec)?;
+    let Points { values, width, labels } = read(&rows, &table, spec).at(path)?;
+    // Text has no types, so whole numbers that make images are taken for bytes.
+    let is_byte = |&value: &f32| f32::from(value as u8) == value;
+    let array =
+        if spec.shape.as_ref().is_some_and(|shape| shape.len() > 1) && values.iter().all(is_byte) {
+            let bytes = Shared::new(Vec::from_iter(values.iter().map(|&value| value as u8)));
+            Array::packed(path, (bytes, 0), Element::BYTE, &[values.len() / width, width])
+        } else {
+            Array::of_points(&values, width, path)
+        };
+    Ok((vec![array?], (!labels.is_empty()).then(|| Labels::of_texts(&labels))))
+}
+
+/// The coordinates of `training` by name, if both it and `other` are text with a header, and share a name.
+pub fn columns_by_name(training: &DatasetSpec, other: &DatasetSpec) -> Option<Vec<Class>> {
+    let names = |spec: &DatasetSpec| {
+        let Source::Text(path) = Source::at(spec.path.as_ref()?, spec).ok()? else { return None };
+        table_in(&path, spec).ok()?.1.coordinate_names
+    };
+    let own = names(training)?;
+    let theirs = names(&DatasetSpec { columns: None, label_key: None, ..other.clone() })?;
+    let is_shared = |name: &String| theirs.iter().any(|theirs| theirs.eq_ignore_ascii_case(name));
+    own.iter().any(is_shared).then(|| own.into_iter().map(Class::Name).collect())
+}
+
+fn table_in(path: &Path, spec: &DatasetSpec) -> Result<(Rows, Table), Error> {
     let bytes = Shared::map(path)?;
     if bytes.len() > MOST_BYTES {
         return Err(Error::file(
@@ -36,11 +64,7 @@ pub fn open(path: &Path, spec: &DatasetSpec) -> Result<(Vec<Array>, Option<Label
     }
     let rows = Rows::new(&text, spec.decimal);
     let table = Table::of(&rows, spec, path)?;
-    let Points { values, width, labels } = read(&rows, &table, spec).at(path)?;
-    Ok((
-        vec![Array::of_points(&values, width, path)?],
-        (!labels.is_empty()).then(|| Labels::of_texts(&labels)),
-    ))
+    Ok((rows, table))
 }
 
 struct Points {
@@ -53,6 +77,10 @@ struct Points {
 #[derive(Default)]
 struct Survey {
     rows: usize,
+    /// Those without a fraction.
+    whole_rows: usize,
+    /// The largest size of a number in the few rows after the first.
+    next_largest: f64,
     commas: usize,
     /// Those that could group thousands.
     grouping_commas: usize,
@@ -87,6 +115,7 @@ fn each_point(
 fn survey(rows: &Rows, table: &Table) -> Result<Survey, String> {
     let mut survey = Survey::default();
     each_point(rows, table, |row| {
+        let mut all_are_whole = true;
         for (cell, role) in row.cells.iter().zip(&table.roles) {
             let Role::Coordinate(place) = *role else { continue };
             let is_whole = !cell.contains(['.', ',', 'e', 'E']);
@@ -96,7 +125,11 @@ fn survey(rows: &Rows, table: &Table) -> Result<Survey, String> {
                 let later = |point| if point > comma { Decimal::Point } else { Decimal::Comma };
                 survey.decimal = cell.rfind('.').map(later).or(survey.decimal);
             }
-            survey.has_fractions |= !is_whole;
+            all_are_whole &= is_whole;
+            if (1..20).contains(&survey.rows) {
+                let size = cell.replace(',', ".").parse().map_or(0.0, f64::abs);
+                survey.next_largest = survey.next_largest.max(size);
+            }
             if place == 0 {
                 survey.first_has_fractions |= !is_whole;
                 let from = cell
@@ -109,6 +142,8 @@ fn survey(rows: &Rows, table: &Table) -> Result<Survey, String> {
             }
         }
         survey.rows += 1;
+        survey.whole_rows += usize::from(all_are_whole);
+        survey.has_fractions |= !all_are_whole;
         Ok(())
     })?;
     Ok(survey)
@@ -125,9 +160,15 @@ fn read(rows: &Rows, table: &Table, spec: &DatasetSpec) -> Result<Points, String
     {
         return Err("its commas could be decimal, or could group thousands: set dataset.decimal to comma or point".into());
     }
-    if table.head.starts_by_counting && survey.has_fractions {
+    let is_unlike_the_rest = |steps: &Vec<f64>| {
+        let is_alone_whole = survey.whole_rows == 1 && steps.iter().all(|step| step.fract() == 0.0);
+        survey.rows > 1 && (is_alone_whole || steps[0] > 4.0 * survey.next_largest)
+    };
+    if table.head.starts_by_counting && survey.has_fractions
+        || table.head.steps.as_ref().is_some_and(is_unlike_the_rest)
+    {
         return Err(format!(
-            "line {} could be a point, or the names that pandas gives columns: set dataset.header",
+            "line {} could be a point, or the names of the columns: set dataset.header",
             table.head.start
         ));
     }

@@ -76,6 +76,19 @@ impl Rows {
         Ok((self.lines.last().copied().unwrap_or_default(), cells))
     }
 
+    /// Whether `line` quotes its numbers, as programs do that quote names and leave numbers bare.
+    pub fn is_quoted_unlike_the_last(&self, line: usize) -> bool {
+        let own =
+            self.lines.binary_search(&line).ok().and_then(|index| self.text.lines().nth(index));
+        let (own, last) =
+            (own.unwrap_or_default(), self.text.lines().next_back().unwrap_or_default());
+        let mut quoted = own.split('"').skip(1).step_by(2);
+        let separator = char::from(self.separator);
+        // A number with a comma in it is quoted too.
+        own.matches('"').count() > last.matches('"').count()
+            && quoted.all(|cell| !cell.contains([separator, ',']))
+    }
+
     pub fn comment_above(&self) -> Option<Vec<String>> {
         self.cells_of(self.comment.as_ref()?).ok()
     }

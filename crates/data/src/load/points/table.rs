@@ -1,5 +1,6 @@
 //! Which columns are the coordinates, and which the labels.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use super::head::Head;
@@ -13,6 +14,8 @@ pub struct Table {
     pub head: Head,
     /// What each column is for.
     pub roles: Vec<Role>,
+    /// In the order of a point's coordinates, if the header names each differently.
+    pub coordinate_names: Option<Vec<String>>,
     /// `None` unless the first coordinate might instead be the rows' index.
     pub first_column: Option<FirstColumn>,
 }
@@ -44,7 +47,7 @@ impl Table {
                 "it is no known kind of dataset: as text, it does not end in a row of numbers";
             return Err(Error::file(path, cause));
         }
-        let head = Head::of(rows, &last, spec.header).at(path)?;
+        let head = Head::of(rows, &last, spec).at(path)?;
         // Columns with names are there, even if the last row leaves them empty.
         last.resize(head.names.len().clamp(last.len(), whole.len()), String::new());
         let (names, first_column) = match head.names.len() {
@@ -102,6 +105,11 @@ impl Table {
             return Err(Error::file(path, "it has no column of coordinates: set dataset.columns"));
         }
         let is_open = spec.columns.is_none() && chosen.len() > 1 && chosen[0] == margin;
-        Ok(Self { head, roles, first_column: is_open.then_some(first_column) })
+        let own = chosen.iter().filter_map(|&at| names.get(at).filter(|name| !name.is_empty()));
+        let own = Vec::from_iter(own.cloned());
+        let expected =
+            chosen.len() - usize::from(is_open && first_column == FirstColumn::LeftOutOfHeader);
+        let coordinate_names = (HashSet::<_>::from_iter(&own).len() == expected).then_some(own);
+        Ok(Self { head, roles, coordinate_names, first_column: is_open.then_some(first_column) })
     }
 }

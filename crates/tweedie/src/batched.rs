@@ -1,0 +1,52 @@
+//! How the runner calls a model.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use ndarray::{Array2, ArrayView2, Axis};
+use tweedie_kernels::device_jobs;
+
+use crate::{Denoiser, Error, Key, Level, Result};
+
+/// Calls a model on a bounded number of rows at a time, and checks what it returns.
+pub struct Batched {
+    pub denoiser: Box<dyn Denoiser>,
+    rows: usize,
+    used_a_device: AtomicBool,
+}
+
+impl Batched {
+    pub fn new(denoiser: Box<dyn Denoiser>, rows: usize) -> Self {
+        Self { denoiser, rows, used_a_device: AtomicBool::new(false) }
+    }
+
+    /// Whether any of its work so far was done off the CPU.
+    pub fn used_a_device(&self) -> bool {
+        self.used_a_device.load(Ordering::Relaxed)
+    }
+
+    /// Tells `done` the number of rows in each batch that it finishes.
+    pub fn denoise(
+        &self,
+        x: ArrayView2<f32>,
+        level: Level,
+        keys: &[Key],
+        done: impl Fn(usize),
+    ) -> Result<Array2<f32>> {
+        let mut x0 = Array2::zeros(x.dim());
+        let batches = x.axis_chunks_iter(Axis(0), self.rows).zip(keys.chunks(self.rows));
+        for ((x, keys), mut x0) in batches.zip(x0.axis_chunks_iter_mut(Axis(0), self.rows)) {
+            let (jobs, batch) = (device_jobs(), self.denoiser.denoise(x, level, keys)?);
+            self.used_a_device.fetch_or(device_jobs() > jobs, Ordering::Relaxed);
+            tweedie_schedule::Error::check_shape(x.dim(), batch.dim())?;
+            if !batch.iter().all(|value| value.is_finite()) {
+                let sigma = level.sigma();
+                return Err(Error::model(format!(
+                    "the model gave NaN or infinity at sigma {sigma:.4}"
+                )));
+            }
+            x0.assign(&batch);
+            done(keys.len());
+        }
+        Ok(x0)
+    }
+}
