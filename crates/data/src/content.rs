@@ -2,8 +2,9 @@
 
 use crate::{Dataset, PIXEL_SCALE, Values, from_pixel};
 
-/// Examples are sorted by a weighted sum of about so many of their values.
-const SUMMED_VALUES: usize = 256;
+/// An example's sketch has so many weighted sums, over about so many of its values in all.
+const SUMS: usize = 4;
+const SUMMED_VALUES: usize = 64;
 /// Text keeps a float to about this share of the data's spread.
 const PRINTED_DIGITS: f64 = 1e-5;
 /// Smaller images are often within a grey level of each other by chance.
@@ -20,20 +21,31 @@ impl Dataset {
         // Uneven weights keep apart examples whose values are the same in another order.
         let places = (0..width).step_by(width.div_ceil(SUMMED_VALUES) | 1);
         let weights = Vec::from_iter(places.map(|at| (at, 1.0 + (at as f64).sqrt().fract())));
-        let sum = |dataset: &Self, index| -> f64 {
-            weights.iter().map(|&(at, weight)| weight * dataset.value(index, at)).sum()
+        let parts = || weights.chunks(weights.len().div_ceil(SUMS));
+        let sketch = |value: &dyn Fn(usize) -> f64| {
+            let mut sums =
+                parts().map(|part| part.iter().map(|&(at, weight)| weight * value(at)).sum());
+            std::array::from_fn::<f64, SUMS, _>(|_| sums.next().unwrap_or(0.0))
         };
-        let reach = slack * weights.iter().map(|(_, weight)| weight).sum::<f64>();
-        let mut sums = Vec::from_iter((0..other.len()).map(|index| (sum(other, index), index)));
-        sums.sort_unstable_by(|left, right| left.0.total_cmp(&right.0));
+        let reach = sketch(&|_| slack);
+        let mut theirs =
+            Vec::from_iter((0..other.len()).map(|row| (sketch(&|at| other.value(row, at)), row)));
+        // Images differ more in the middle than at their edges.
+        let middle = parts().count() / 2;
+        theirs.sort_unstable_by(|left, right| left.0[middle].total_cmp(&right.0[middle]));
         let is_apart = |&own: &usize| {
-            let total = sum(self, own);
-            let from = sums.partition_point(|&(sum, _)| sum < total - reach);
-            let mut near = sums[from..].iter().take_while(|&&(sum, _)| sum <= total + reach);
-            // Images differ sooner in the middle than at their edges.
-            let places = || (width / 2..width).chain(0..width / 2);
-            !near.any(|&(_, theirs)| {
-                places().all(|at| (self.value(own, at) - other.value(theirs, at)).abs() <= slack)
+            let sums = sketch(&|at| self.value(own, at));
+            let is_near = |theirs: &[f64; SUMS], part: usize| {
+                (theirs[part] - sums[part]).abs() <= reach[part]
+            };
+            let from = theirs.partition_point(|(theirs, _)| {
+                theirs[middle] < sums[middle] && !is_near(theirs, middle)
+            });
+            let mut near = theirs[from..].iter().take_while(|(theirs, _)| is_near(theirs, middle));
+            !near.any(|&(theirs, row)| {
+                (0..SUMS).all(|part| is_near(&theirs, part))
+                    && (0..width)
+                        .all(|at| (self.value(own, at) - other.value(row, at)).abs() <= slack)
             })
         };
         (0..self.len()).filter(is_apart).collect()
