@@ -47,11 +47,16 @@ impl Picture {
             .chain(backdrop.as_ref().map(|set| set.view()))
             .collect();
         let [across, up] = square_limits(&sets);
+        // Room for the longest number on the upright axis, with its sign and its decimals.
+        let digits = up.start.abs().max(up.end.abs()).log10().max(0.0)
+            + (-(up.end - up.start).log10()).max(0.0);
+        let margin = 36 + 8 * digits.min(12.0) as u32;
         let rows = panels.len().div_ceil(5).max(1);
         let columns = panels.len().div_ceil(rows).max(1);
         draw((SIDE * columns, SIDE * rows), |canvas| {
             for (panel, area) in panels.iter().zip(canvas.split_evenly((rows, columns))) {
                 let mut chart = framed(&area, panel.title, 36)
+                    .y_label_area_size(margin)
                     .build_cartesian_2d(across.clone(), up.clone())?;
                 chart
                     .configure_mesh()
