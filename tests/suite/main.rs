@@ -1,5 +1,6 @@
 //! Drives the public library and the real binary. One program, so that it links once.
 
+mod authors;
 mod clusters;
 mod configs;
 mod datasets;

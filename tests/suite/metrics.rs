@@ -2,11 +2,11 @@
 
 use ndarray::{Array2, Axis, Ix3, array, s};
 use serde_json::Value;
-use tweedie::closed_form::table_of;
 use tweedie::data::Quiet;
 use tweedie::eval::{Agreement, Cloud, Estimate, Originals};
 use tweedie::nn_denoiser::Dinov2;
 use tweedie::schedule::Schedule;
+use tweedie::table_of;
 use tweedie::{Cache, Context, Dataset, Device};
 
 use crate::support::{Sandbox, fixture, floats, json, largest_gap, normals};

@@ -129,7 +129,7 @@ fn a_wide_column_does_not_blur_local_wiener_in_the_others() {
     let dataset = Dataset::from_floats(points.flatten().to_vec(), &[3]).unwrap();
     let (cache, level) = (Cache::new(sandbox.path("cache")), schedule.levels()[0]);
     let context = Context::new(&dataset, &schedule, &cache, &registry);
-    let model = LocalWiener::new(&LocalWienerParams::default(), &context).unwrap();
+    let model = LocalWiener::fit(LocalWienerParams::default(), &context).unwrap();
     let clean = normals(1, 20, 3) * array![1e5, 1.0, 1.0];
     let x = &clean * level.signal() as f32;
     let x0 = model.denoise(x.view(), level, &Key::for_samples(0, 0..20)).unwrap();

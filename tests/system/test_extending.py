@@ -15,6 +15,10 @@ ROOT = Path(__file__).resolve().parents[2]
 # One target folder, so that no dependency is built twice.
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")).resolve()
 
+# Each copy of the source compiles Tweedie's own crates anew, and what is tested is not their speed.
+OPT_LEVELS = {"": 0, "-data": 0, "-denoiser-trait": 0, "-eval": 0, "-closed-form": 1, "-kernels": 1, "-locality": 1}
+QUICK = "".join(f"profile.release.package.tweedie{name}.opt-level = {level}\n" for name, level in OPT_LEVELS.items())
+
 
 def run(line, folder, status=0):
     environment = os.environ | {"CARGO_TARGET_DIR": str(TARGET)}
@@ -66,11 +70,17 @@ def test_a_scaffolded_denoiser_is_tested_and_compared(tmp_path):
     run("cargo fmt --check", copy)
     for taken in ["mirrored", "closed_form", "wiener", "../x"]:
         run(f"cargo xtask new-denoiser {taken}", copy, status=1)
-    mirrored = source.read_text().replace("context.dataset.to_array()", "with_mirror_images(context.dataset)")
-    source.write_text(mirrored + blocks("rust,ignore")[1])
+    mirrored = source.read_text().replace("context.table()", "with_mirror_images(context)")
+    source.write_text(mirrored + blocks("rust,ignore")[0])
     assert "should stay within the range of the data" in run(test, copy, status=101)
     source.write_text(source.read_text().replace("WithinDataRange, ", "").replace(", MeanAtZeroSignal", ""))
     assert "1 passed" in run(test, copy)
+
+    for kind in ["local", "plain"]:
+        run(f"cargo xtask new-denoiser {kind} --kind {kind}", copy)
+        assert len((copy / f"crates/{kind}/src/lib.rs").read_text().splitlines()) < 60
+        run(f"rustfmt --edition 2024 --check crates/{kind}/src/lib.rs", copy)
+        assert "1 passed" in run(f"cargo test -p tweedie-{kind}", copy)
 
 
 def test_a_crate_outside_gets_the_whole_command(repository, tmp_path):
@@ -78,15 +88,24 @@ def test_a_crate_outside_gets_the_whole_command(repository, tmp_path):
     (tmp_path / "src/main.rs").write_text(blocks("rust,no_run")[0])
     (tmp_path / "Cargo.toml").write_text(blocks("toml")[0].replace("URL", repository.as_uri()))
     shutil.copy(repository / "Cargo.lock", tmp_path)
+    (tmp_path / ".cargo").mkdir()
+    (tmp_path / ".cargo/config.toml").write_text(QUICK)
     test, experiment = blocks("sh")[1].splitlines()
     assert "1 passed" in run(test, tmp_path)
     printed = run(experiment, tmp_path)
     assert {"shrink", "wiener"} <= results(tmp_path, printed).keys()
     assert "shrink run config.yaml" in (tmp_path / printed.splitlines()[-1] / "report.html").read_text()
 
+    for example in ["prior", "half_size", "gaussian_window"]:
+        source = (ROOT / f"crates/tweedie/examples/{example}.rs").read_text()
+        assert len(source.splitlines()) < 60
+        (tmp_path / "src/main.rs").write_text(source)
+        assert "1 passed" in run(test, tmp_path)
+
 
 def install_and_run(source, folder):
-    run(f"cargo install --no-default-features --root . {source}", folder)
+    (folder / "quick.toml").write_text(QUICK)
+    run(f"cargo install --config quick.toml --no-default-features --root . {source}", folder)
     assert len(results(folder, run("bin/tweedie run", folder))) == 7
 
 

@@ -24,6 +24,9 @@ enum Task {
     NewDenoiser {
         /// What configs will call the model, such as `mirrored`
         name: String,
+        /// What it starts from
+        #[arg(long, value_enum, default_value_t)]
+        kind: scaffold::Kind,
     },
     /// Build Tweedie and run `tweedie check`: every model against the oracle, then their speed
     Check(Words),
@@ -61,7 +64,7 @@ impl Words {
 fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Experiment(words) => experiment(words.backend, &words.for_tweedie("quickstart")),
-        Task::NewDenoiser { name } => new_denoiser(&name),
+        Task::NewDenoiser { name, kind } => new_denoiser(&name, kind),
         Task::Check(words) => check(words.backend, &words.for_tweedie("defaults")),
         Task::Bench(options) => bench::run(&options).map(|()| ExitCode::SUCCESS),
         Task::TestBackends => test_backends(),
@@ -88,8 +91,8 @@ fn experiment(backend: Backend, words: &[String]) -> Result<ExitCode> {
     Ok(exit_code(status))
 }
 
-fn new_denoiser(name: &str) -> Result<ExitCode> {
-    scaffold::new_denoiser(workspace(), name)?;
+fn new_denoiser(name: &str, kind: scaffold::Kind) -> Result<ExitCode> {
+    scaffold::new_denoiser(workspace(), name, kind)?;
     println!(
         "Created crates/{name}/src/lib.rs and configs/{name}/quickstart.yaml. Edit them, and run:"
     );
@@ -107,8 +110,8 @@ fn check(backend: Backend, words: &[String]) -> Result<ExitCode> {
 
 fn test_backends() -> Result<ExitCode> {
     let environment = Backend::Cuda.environment()?;
-    let test = "test --workspace --features=tweedie-tests/all-backends --no-fail-fast \
-                --lib --test=suite --test=local --test=moments --test=softmax -- networks:: devices gpu::";
+    let test = "test --package=tweedie-kernels --package=tweedie-tests --features=tweedie-tests/all-backends \
+                --no-fail-fast --tests -- networks:: devices gpu::";
     let lint = "clippy --package=tweedie-kernels --features=cuda,wgpu --all-targets -- -D warnings";
     for line in [test, lint] {
         let status =

@@ -8,8 +8,20 @@ use anyhow::{Context, Result, ensure};
 /// Models that have no folder of configs, and the one package whose folder is not under `crates`.
 const RESERVED: [&str; 2] = ["mlp", "tests"];
 
+/// What a new denoiser starts from.
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+pub enum Kind {
+    /// The optimal denoiser, on the fast table
+    #[default]
+    Fast,
+    /// A mask around each pixel, on the fast table
+    Local,
+    /// The optimal denoiser in plain ndarray, which is slow but can become anything
+    Plain,
+}
+
 /// Writes the crate and its config, and registers it. Every check comes before the first write.
-pub fn new_denoiser(workspace: &Path, name: &str) -> Result<()> {
+pub fn new_denoiser(workspace: &Path, name: &str, kind: Kind) -> Result<()> {
     let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "_-".contains(c);
     ensure!(
         name.starts_with(|c: char| c.is_ascii_lowercase())
@@ -41,9 +53,14 @@ pub fn new_denoiser(workspace: &Path, name: &str) -> Result<()> {
         anyhow::Ok((path, text))
     };
     let version = env!("CARGO_PKG_VERSION");
+    let source = match kind {
+        Kind::Fast => include_str!("../template/fast.rs"),
+        Kind::Local => include_str!("../template/local.rs"),
+        Kind::Plain => include_str!("../template/plain.rs"),
+    };
     let files = [
         fill(format!("crates/{name}/Cargo.toml"), include_str!("../template/manifest.toml")),
-        fill(format!("crates/{name}/src/lib.rs"), include_str!("../template/lib.rs")),
+        fill(format!("crates/{name}/src/lib.rs"), source),
         fill(
             format!("configs/{name}/quickstart.yaml"),
             include_str!("../template/quickstart.yaml"),

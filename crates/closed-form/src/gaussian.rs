@@ -1,10 +1,9 @@
 use faer::MatRef;
 use ndarray::{Array1, Array2, ArrayView2};
 use tweedie_denoiser_trait::data::{AtPath, Shared};
+use tweedie_denoiser_trait::kernels::{Filter, Products, Scaling};
 use tweedie_denoiser_trait::{Cache, Dataset, Device, Error, Level, Result};
-use tweedie_kernels::{Filter, Scaling};
 
-use crate::kernel_device;
 use crate::spectrum::Spectrum;
 
 /// Raise it when a cached Gaussian would be read or fitted differently.
@@ -21,14 +20,6 @@ pub struct Gaussian {
     stored: usize,
     rank: usize,
     filter: Filter,
-}
-
-/// What a Gaussian makes of a noisy batch.
-pub(crate) struct Conditioned {
-    /// `E[y | x]` for each row.
-    pub means: Array2<f32>,
-    /// `log p(x)` for each row, less a constant that depends on the level alone.
-    pub log_densities: Array1<f64>,
 }
 
 impl Gaussian {
@@ -61,8 +52,7 @@ impl Gaussian {
 
     /// Denoises on `device`.
     pub(crate) fn on(self, device: Device) -> Result<Self> {
-        let filter = Filter::new(self.axis_values(), self.width, kernel_device(device));
-        Ok(Self { filter: filter.map_err(Error::model)?, ..self })
+        Ok(Self { filter: Filter::new(self.axis_values(), self.width, device)?, ..self })
     }
 
     /// Keeps at most the `rank` axes of most variance.
@@ -95,27 +85,43 @@ impl Gaussian {
         &self.values[self.width + self.stored..][..self.width * self.rank]
     }
 
-    /// Sees each row of `x` as `a·y + √v·ε`, with `y` drawn from this Gaussian.
-    pub(crate) fn condition(&self, x: ArrayView2<f32>, level: Level) -> Result<Conditioned> {
-        let (a, v, mean) = (level.signal(), level.variance(), self.mean());
-        let gains = Vec::from_iter(self.variances().iter().map(|s| a * s / (a * a * s + v)));
-        let log_volume: f64 = self.variances().iter().map(|s| (a * a * s / v).ln_1p()).sum();
+    /// `E[y | x]` for each row of `x = a·y + √v·ε`, with `y` drawn from this Gaussian. `levels` has one
+    /// for all the rows, or one for each. With it come the products that [`Self::log_densities`] needs.
+    pub(crate) fn condition(
+        &self,
+        x: ArrayView2<f32>,
+        levels: &[Level],
+    ) -> Result<(Array2<f32>, Vec<Products>)> {
+        let scalings = Vec::from_iter(levels.iter().map(|&level| self.scaling(level)));
+        let (mut means, products) = self.filter.apply(self.axis_values(), x, &scalings)?;
+        for row in means.as_slice_mut().unwrap_or_default().chunks_mut(self.width) {
+            row.iter_mut()
+                .zip(self.mean())
+                .for_each(|(step, mean)| *step = (mean + f64::from(*step)) as f32);
+        }
+        Ok((means, products))
+    }
 
-        let centre = &Vec::from_iter(mean.iter().map(|mean| a * mean));
+    /// `log p(x)` for each row, less a constant that depends on its level alone.
+    pub(crate) fn log_densities(&self, products: &[Products], levels: &[Level]) -> Array1<f64> {
+        let terms = Vec::from_iter(levels.iter().map(|level| {
+            let (a, v) = (level.signal(), level.variance());
+            (a, v, self.variances().iter().map(|s| (a * a * s / v).ln_1p()).sum::<f64>())
+        }));
+        // (a²·Σ + v·I)⁻¹ takes an offset to (offset - a·step) / v.
+        let rows = products.iter().zip(terms.iter().cycle());
+        rows.map(|([length, overlap], (a, v, log_volume))| {
+            -((length - a * overlap) / v + log_volume) / 2.0
+        })
+        .collect()
+    }
+
+    fn scaling(&self, level: Level) -> Scaling {
+        let (a, v, mean) = (level.signal(), level.variance(), self.mean());
+        let gains = self.variances().iter().map(|s| a * s / (a * a * s + v)).collect();
         let squares = self.variances().iter().copied().chain(mean.iter().map(|mean| mean * mean));
         let size = (squares.sum::<f64>() / self.width as f64).sqrt();
         let rough_below = v * (ROUGH_LENGTH + self.width as f64) / size.max(1.0);
-        let scaling = Scaling { axes: self.axis_values(), gains: &gains, centre, rough_below };
-        let (mut means, products) = self.filter.apply(&scaling, x).map_err(Error::model)?;
-        for row in means.as_slice_mut().unwrap_or_default().chunks_mut(self.width) {
-            row.iter_mut()
-                .zip(mean)
-                .for_each(|(step, mean)| *step = (mean + f64::from(*step)) as f32);
-        }
-
-        // (a²·Σ + v·I)⁻¹ takes an offset to (offset - a·step) / v.
-        let log_density =
-            |[length, overlap]: [f64; 2]| -((length - a * overlap) / v + log_volume) / 2.0;
-        Ok(Conditioned { means, log_densities: products.into_iter().map(log_density).collect() })
+        Scaling { gains, centre: mean.iter().map(|mean| a * mean).collect(), rough_below }
     }
 }

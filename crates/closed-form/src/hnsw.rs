@@ -10,8 +10,8 @@ use std::sync::Arc;
 use hnsw_rs::prelude::{AnnT, Distance, Hnsw, HnswIo};
 use ndarray::{ArrayView1, ArrayView2};
 use tweedie_denoiser_trait::data::{AtPath, staging_folder};
-use tweedie_denoiser_trait::{Cache, Dataset, Error, Level, Result};
-use tweedie_kernels::Table;
+use tweedie_denoiser_trait::kernels::Table;
+use tweedie_denoiser_trait::{Cache, Dataset, Level, Result};
 
 const LINKS: usize = 24;
 /// The only number of layers that `hnsw_rs` can save.
@@ -90,7 +90,7 @@ impl Graph {
 
     /// The share of the true neighbours of `x` that the graph finds.
     pub fn recall(&self, x: ArrayView2<f32>, level: Level) -> Result<f64> {
-        let truths = self.table.nearest(x, level.signal(), self.count).map_err(Error::model)?;
+        let truths = self.table.nearest(x, level.signal(), self.count)?;
         let (mut found, mut wanted) = (0, 0);
         for (x, truth) in x.rows().into_iter().zip(truths) {
             let guess: HashSet<_> = self.search(x, level).into_iter().collect();

@@ -9,11 +9,10 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::IndexedRandom;
 use rayon::prelude::*;
 use tweedie_denoiser_trait::data::Progress;
-use tweedie_denoiser_trait::{Dataset, Device, Result};
-use tweedie_kernels::Table;
+use tweedie_denoiser_trait::kernels::Table;
+use tweedie_denoiser_trait::{Dataset, Device, Result, table_of};
 
 use crate::spectrum::read;
-use crate::table_of;
 
 const MOST_ROUNDS: usize = 50;
 /// A distance in `f32` is right to within this share.

@@ -4,14 +4,14 @@ use std::sync::Arc;
 use ndarray::{Array2, ArrayView2};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tweedie_denoiser_trait::kernels::{Softmax, Table};
 use tweedie_denoiser_trait::params::Positive;
 use tweedie_denoiser_trait::{
-    Cache, Dataset, Denoiser, Device, Diagnostic, Error, Key, Level, Result,
+    Condition, Context, Dataset, Denoiser, Device, Diagnostic, Error, Key, Level, Result,
+    posterior, table_of,
 };
-use tweedie_kernels::{Softmax, Table};
 
 use crate::hnsw::Graph;
-use crate::{posterior, table_of};
 
 /// The settings of [`Optimal`].
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -69,38 +69,40 @@ impl Optimal {
         Ok(Self { examples, temperature: 1.0, num_neighbors: None, graph: None })
     }
 
-    /// With any settings. Only an HNSW index uses the `cache`.
-    pub fn new(dataset: &Dataset, params: &OptimalParams, cache: &Cache) -> Result<Self> {
-        Self::on(Device::Cpu, dataset, params, cache)
+    /// With any settings, on the context's device.
+    pub fn fit(params: OptimalParams, context: &Context) -> Result<Self> {
+        params.check()?;
+        let OptimalParams { temperature, num_neighbors, index } = params;
+        let examples = Arc::new(context.table()?);
+        let open = |count| Graph::open(&examples, context.dataset, count, context.cache);
+        let graph = num_neighbors.filter(|_| index == Index::Hnsw).map(open).transpose()?;
+        Ok(Self { examples, temperature: temperature.get(), num_neighbors, graph })
     }
 
-    /// The same, with its scan on `device`.
-    pub fn on(
-        device: Device,
-        dataset: &Dataset,
-        params: &OptimalParams,
-        cache: &Cache,
-    ) -> Result<Self> {
-        params.check()?;
-        let OptimalParams { temperature, num_neighbors, index } = *params;
-        let examples = Arc::new(table_of(dataset, device)?);
-        let indexed = num_neighbors.filter(|_| index == Index::Hnsw);
-        let graph =
-            indexed.map(|count| Graph::open(&examples, dataset, count, cache)).transpose()?;
-        Ok(Self { examples, temperature: temperature.get(), num_neighbors, graph })
+    /// `levels` has one for all the rows, or one for each.
+    fn means(&self, x: ArrayView2<f32>, levels: &[Level]) -> Result<Array2<f32>> {
+        let softmax =
+            |&level| Softmax { top: self.num_neighbors, ..posterior(level, self.temperature) };
+        let softmaxes = Vec::from_iter(levels.iter().map(softmax));
+        let Some(graph) = &self.graph else { return Ok(self.examples.softmax_mean(x, softmaxes)?) };
+        let near = |row: usize| graph.search(x.row(row), levels[row % levels.len()]);
+        Ok(self.examples.softmax_mean_among(x, softmaxes, near)?)
     }
 }
 
 impl Denoiser for Optimal {
     fn denoise(&self, x: ArrayView2<f32>, level: Level, _: &[Key]) -> Result<Array2<f32>> {
-        let softmax = Softmax { top: self.num_neighbors, ..posterior(level, self.temperature) };
-        let mean = match &self.graph {
-            None => self.examples.softmax_mean(x, softmax),
-            Some(graph) => {
-                self.examples.softmax_mean_among(x, softmax, |row| graph.search(x.row(row), level))
-            }
-        };
-        mean.map_err(Error::model)
+        self.means(x, &[level])
+    }
+
+    fn denoise_rows(
+        &self,
+        x: ArrayView2<f32>,
+        conditions: &[Condition],
+        keys: &[Key],
+    ) -> Result<Array2<f32>> {
+        Condition::check(x, conditions, keys)?;
+        self.means(x, &Condition::levels(conditions))
     }
 
     fn diagnose(&self, x: ArrayView2<f32>, level: Level, _: &[Key]) -> Result<Vec<Diagnostic>> {

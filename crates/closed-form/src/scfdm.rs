@@ -18,11 +18,11 @@ pub struct Wrapping {
 
 type ScfdmParams = Both<Both<SmoothingParams, Wrapping>, OptimalParams>;
 
-pub fn build(params: ScfdmParams, context: &Context) -> Result<Smoothed<Box<dyn Denoiser>>> {
+pub fn fit(params: ScfdmParams, context: &Context) -> Result<Smoothed<Box<dyn Denoiser>>> {
     let Both(Both(smoothing, Wrapping { noise, inner }), optimal) = params;
     let inner = match inner {
         Some(inner) => inner.build("inner", context)?,
-        None => Box::new(Optimal::on(context.device, context.dataset, &optimal, context.cache)?),
+        None => Box::new(Optimal::fit(optimal, context)?),
     };
     Ok(Smoothed::new(inner, &smoothing).with_noise(noise))
 }

@@ -1,10 +1,13 @@
+use std::iter::repeat_n;
 use std::num::NonZeroUsize;
 
 use ndarray::{Array2, ArrayView2, Axis};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tweedie_denoiser_trait::params::NonNegative;
-use tweedie_denoiser_trait::{Denoiser, Diagnostic, Error, Key, Level, Result};
+use tweedie_denoiser_trait::{
+    Condition, Denoiser, Diagnostic, Error, Key, Level, Result, predict, predict_rows,
+};
 
 /// The most values in one batch of perturbed copies: 4 GB of them.
 const MOST_VALUES: usize = 1 << 30;
@@ -82,20 +85,41 @@ impl<D> Smoothed<D> {
         }
         Ok((copies, child_keys))
     }
-}
 
-impl<D: Denoiser> Denoiser for Smoothed<D> {
-    fn denoise(&self, x: ArrayView2<f32>, level: Level, keys: &[Key]) -> Result<Array2<f32>> {
-        let (copies, keys) = self.perturb(x, keys)?;
-        let denoised = self.inner.denoise(copies.view(), level, &keys)?;
-        let mut means = Array2::zeros(x.dim());
+    /// The mean of each row's `denoised` copies.
+    fn average(&self, denoised: &Array2<f32>) -> Array2<f32> {
+        let mut means = Array2::zeros((denoised.nrows() / self.num_noise, denoised.ncols()));
         let groups = denoised.axis_chunks_iter(Axis(0), self.num_noise);
         for (mut mean, group) in means.rows_mut().into_iter().zip(groups) {
             // In f64 the mean of equal values is exactly that value.
             let total = group.fold_axis(Axis(0), 0.0, |total, &value| total + f64::from(value));
             mean.zip_mut_with(&total, |mean, total| *mean = (total / self.num_noise as f64) as f32);
         }
-        Ok(means)
+        means
+    }
+}
+
+impl<D: Denoiser> Denoiser for Smoothed<D> {
+    fn denoise(&self, x: ArrayView2<f32>, level: Level, keys: &[Key]) -> Result<Array2<f32>> {
+        let (copies, keys) = self.perturb(x, keys)?;
+        Ok(self.average(&predict(&self.inner, copies.view(), level, &keys)?))
+    }
+
+    fn denoise_rows(
+        &self,
+        x: ArrayView2<f32>,
+        conditions: &[Condition],
+        keys: &[Key],
+    ) -> Result<Array2<f32>> {
+        Condition::check(x, conditions, keys)?;
+        let (copies, keys) = self.perturb(x, keys)?;
+        let repeated = conditions.iter().flat_map(|&condition| repeat_n(condition, self.num_noise));
+        Ok(self.average(&predict_rows(
+            &self.inner,
+            copies.view(),
+            &Vec::from_iter(repeated),
+            &keys,
+        )?))
     }
 
     fn diagnose(&self, x: ArrayView2<f32>, level: Level, keys: &[Key]) -> Result<Vec<Diagnostic>> {

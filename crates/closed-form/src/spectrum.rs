@@ -2,10 +2,8 @@
 
 use faer::{Mat, MatMut, MatRef};
 use tweedie_denoiser_trait::data::{PIXEL_SCALE, Progress, Values};
-use tweedie_denoiser_trait::{Dataset, Device, Error, Result, check_memory};
-use tweedie_kernels::{add_lower, decompose, touched_zeros};
-
-use crate::table_of;
+use tweedie_denoiser_trait::kernels::{add_lower, decompose, touched_zeros};
+use tweedie_denoiser_trait::{Dataset, Device, Error, Result, check_memory, table_of};
 
 /// Variances below this share of the largest are rounding, and their axes are dropped.
 const SMALLEST_SHARE: f64 = 1e-14;

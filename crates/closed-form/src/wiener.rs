@@ -1,5 +1,6 @@
 use ndarray::{Array2, ArrayView2};
-use tweedie_denoiser_trait::{Cache, Dataset, Denoiser, Device, Key, Level, Result};
+use tweedie_denoiser_trait::params::NoParams;
+use tweedie_denoiser_trait::{Condition, Context, Denoiser, Key, Level, Result};
 
 use crate::Gaussian;
 
@@ -10,14 +11,24 @@ use crate::Gaussian;
 pub struct Wiener(Gaussian);
 
 impl Wiener {
-    /// Fits the dataset, or finds that done in the `cache`.
-    pub fn fit(dataset: &Dataset, cache: &Cache, device: Device) -> Result<Self> {
-        Gaussian::fit(dataset, cache)?.on(device).map(Self)
+    /// Fits the dataset, or finds that done in the cache.
+    pub fn fit(_: NoParams, context: &Context) -> Result<Self> {
+        Gaussian::fit(context.dataset, context.cache)?.on(context.device).map(Self)
     }
 }
 
 impl Denoiser for Wiener {
     fn denoise(&self, x: ArrayView2<f32>, level: Level, _: &[Key]) -> Result<Array2<f32>> {
-        Ok(self.0.condition(x, level)?.means)
+        Ok(self.0.condition(x, &[level])?.0)
+    }
+
+    fn denoise_rows(
+        &self,
+        x: ArrayView2<f32>,
+        conditions: &[Condition],
+        keys: &[Key],
+    ) -> Result<Array2<f32>> {
+        Condition::check(x, conditions, keys)?;
+        Ok(self.0.condition(x, &Condition::levels(conditions))?.0)
     }
 }

@@ -120,7 +120,7 @@ fn mistakes_are_named() {
         (json!({"weights": {"0": {"terms": [1, 0], "offset": [1, 1]}}}), "did you mean `offsets`"),
         (json!({"weights": {"1000": [1, 0]}}), "model.params.weights: "),
         (json!({"weights": [1, 0], "fit_to": "wiener"}), "it needs `weights: auto`"),
-        (json!({"terms": ["broken"]}), "NaN or infinity at timestep 900"),
+        (json!({"terms": ["broken"]}), "gave NaN at sigma 60.8223"),
     ] {
         let error = denoise("blend", params, 0).unwrap_err().to_string();
         assert!(error.contains(message), "{error}");

@@ -1,35 +1,11 @@
-use std::fmt;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use crate::data::{DEFAULT_BATCH_SIZE, is_writable};
 use crate::schedule::Schedule;
-use crate::{Cache, Dataset, Placement, Purpose, Registry, Result, Training};
-
-/// Where a model computes.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Device {
-    /// All of this machine's cores.
-    #[default]
-    Cpu,
-    /// An NVIDIA GPU, by its number.
-    Cuda(usize),
-    /// Any GPU, for the kernels that wgpu has.
-    Wgpu,
-    /// The code for CUDA's dense products, on libtorch's CPU. It is for tests.
-    Libtorch,
-}
-
-/// As `experiment.device` spells it.
-impl fmt::Display for Device {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Cuda(index) => write!(formatter, "cuda:{index}"),
-            other => formatter.write_str(&format!("{other:?}").to_lowercase()),
-        }
-    }
-}
+use crate::{
+    Cache, Dataset, Device, Error, Placement, Purpose, Registry, Result, Table, Training, table_of,
+};
 
 /// What a model is built from, besides its params.
 #[derive(Clone, Copy)]
@@ -84,6 +60,21 @@ impl<'a> Context<'a> {
             device: Device::default(),
             registry,
         }
+    }
+
+    /// The training examples as a fast table on the run's device. It shares the dataset's memory.
+    pub fn table(&self) -> Result<Table> {
+        table_of(self.dataset, self.device)
+    }
+
+    /// `[channels, height, width]`, or an error that says that the model needs images.
+    pub fn image_shape(&self) -> Result<[usize; 3]> {
+        self.dataset.shape().try_into().map_err(|_| {
+            let width = self.dataset.width();
+            let cause =
+                format!("the model needs images, but this dataset holds points of {width} values");
+            Error::setting("model.name", cause)
+        })
     }
 
     /// The folder of the trained or downloaded model `name`. It is in the cache if `models` is read-only

@@ -10,6 +10,10 @@ pub enum Error {
     Setting { key: String, cause: String },
     #[error("`{model}` needs a build with the `{feature}` feature")]
     NotBuiltIn { model: &'static str, feature: &'static str },
+    #[error("{rows} rows came with {conditions} levels")]
+    Conditions { rows: usize, conditions: usize },
+    #[error(transparent)]
+    Kernel(#[from] tweedie_kernels::Error),
     #[error(transparent)]
     Data(#[from] tweedie_data::Error),
     #[error(transparent)]

@@ -68,7 +68,7 @@ impl Nested {
     /// The same model, with its params [settled](Model::settle).
     pub fn settle(&self, param: &str, context: &Context) -> Result<Self> {
         self.with_model(param, context, |model, params| {
-            Ok(Self::Table { name: model.name.into(), params: model.settle(params, context)? })
+            Ok(Self::Table { name: model.name.clone(), params: model.settle(params, context)? })
         })
     }
 

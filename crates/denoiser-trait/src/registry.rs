@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
@@ -12,23 +13,25 @@ pub(crate) const PARAMS_KEY: &str = "model.params";
 /// The models that a config can name. Each crate of models offers one `register` function.
 #[derive(Default)]
 pub struct Registry {
-    models: BTreeMap<&'static str, Model>,
+    models: BTreeMap<String, Model>,
     missing: Vec<(&'static str, &'static str)>,
+    network_loader: Option<String>,
 }
 
 type Maker<T> = Box<dyn Fn(&Value, &Context) -> Result<T> + Send + Sync>;
-type Checker = Box<dyn Fn(&Value) -> Result<()> + Send + Sync>;
+type Reader<T> = Box<dyn Fn(&Value) -> Result<T> + Send + Sync>;
 
 /// One registered model.
 pub struct Model {
     /// What a config calls it.
-    pub name: &'static str,
+    pub name: String,
     /// What it is, in one line.
-    pub about: &'static str,
+    pub about: String,
     params: fn() -> Vec<Param>,
     schema: fn() -> Value,
     resolve: fn(&Value) -> Result<Value>,
-    checker: Option<Checker>,
+    checker: Option<Reader<()>>,
+    files: Option<Reader<Vec<PathBuf>>>,
     inspector: Option<Maker<Option<Pretrained>>>,
     factory: Maker<Box<dyn Denoiser>>,
     settler: Option<Maker<Value>>,
@@ -42,6 +45,12 @@ impl<P: Params> Added<'_, P> {
     /// Lets `checker` refuse params that do not go together, before any data is read.
     pub fn checked_by(self, checker: impl Fn(&P) -> Result<()> + Send + Sync + 'static) -> Self {
         self.0.checker = Some(Box::new(move |value| checker(&params::parse(value, PARAMS_KEY)?)));
+        self
+    }
+
+    /// Declares the files and folders that the model reads. When one changes, a sweep does the run again.
+    pub fn reading(self, files: impl Fn(P) -> Vec<PathBuf> + Send + Sync + 'static) -> Self {
+        self.0.files = Some(Box::new(move |value| params::parse(value, PARAMS_KEY).map(&files)));
         self
     }
 
@@ -83,13 +92,14 @@ impl Registry {
     /// Offers a model under `name`, in place of any that had the name.
     pub fn add<P: Params, D: Denoiser + 'static>(
         &mut self,
-        name: &'static str,
-        about: &'static str,
+        name: impl Into<String>,
+        about: impl Into<String>,
         factory: impl Fn(P, &Context) -> Result<D> + Send + Sync + 'static,
     ) -> Added<'_, P> {
+        let name = name.into();
         let model = Model {
-            name,
-            about,
+            name: name.clone(),
+            about: about.into(),
             params: params::describe::<P>,
             resolve: |value| Ok(params::parse::<P>(value, PARAMS_KEY)?.to_value()),
             factory: Box::new(move |value, context| {
@@ -97,17 +107,30 @@ impl Registry {
             }),
             schema: P::schema,
             checker: None,
+            files: None,
             inspector: None,
             settler: None,
             trainer: None,
         };
-        self.models.remove(name);
+        self.models.retain(|taken, _| !taken.eq_ignore_ascii_case(&name));
         Added(self.models.entry(name).or_insert(model), PhantomData)
     }
 
     /// Reserves `name` for a model that this build lacks, so that asking for it names the `feature`.
     pub fn add_missing(&mut self, name: &'static str, feature: &'static str) {
         self.missing.push((name, feature));
+    }
+
+    /// Makes `name` the model that a bare path to a network stands for. It must take the param `path`.
+    pub fn load_networks_with(&mut self, name: impl Into<String>) {
+        self.network_loader = Some(name.into());
+    }
+
+    /// The model that loads the network at `path`.
+    pub fn network_at(&self, path: &Path) -> Result<Nested> {
+        let missing = || Error::setting("model.name", "no registered model loads networks");
+        let name = self.network_loader.clone().ok_or_else(missing)?;
+        Ok(Nested::Table { name, params: serde_json::json!({ "path": path.to_string_lossy() }) })
     }
 
     /// The model called `name`, in any letter case.
@@ -118,24 +141,23 @@ impl Registry {
             {
                 return Error::NotBuiltIn { model, feature };
             }
-            let advice = params::suggest(name, self.models.keys().copied());
+            let advice = params::suggest(name, self.models.keys().map(String::as_str));
             Error::setting("model.name", format!("unknown model `{name}`; {advice}"))
         })
     }
 
-    /// Gives `visit` the model `name` with its `params`, and then every model that is nested in those.
+    /// Gives `visit` the `outer` model with its params, and then every model that is nested in those.
     /// Errors name their keys as they lie under `model`.
     pub fn walk(
         &self,
-        name: &str,
-        params: &Value,
+        outer: &Nested,
         visit: &mut dyn FnMut(&Model, &Value) -> Result<()>,
     ) -> Result<()> {
-        let model = self.get(name)?;
-        let params = model.resolve(params)?;
+        let model = self.get(outer.name())?;
+        let params = model.resolve(outer.params())?;
         visit(model, &params)?;
         for (key, nested) in Nested::all_in(&params, &(model.schema)(), PARAMS_KEY) {
-            self.walk(nested.name(), nested.params(), visit).map_err(|error| error.under(&key))?;
+            self.walk(&nested, visit).map_err(|error| error.under(&key))?;
         }
         Ok(())
     }
@@ -165,6 +187,11 @@ impl Model {
     /// The trained model that `params` name, if any.
     pub fn inspect(&self, params: &Value, context: &Context) -> Result<Option<Pretrained>> {
         self.inspector.as_ref().map_or(Ok(None), |inspector| inspector(params, context))
+    }
+
+    /// The files and folders that it has declared that it reads.
+    pub fn files(&self, params: &Value) -> Result<Vec<PathBuf>> {
+        self.files.as_ref().map_or(Ok(Vec::new()), |files| files(params))
     }
 
     /// Refuses `params` that are each valid, but do not go together.

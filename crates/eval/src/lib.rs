@@ -18,24 +18,24 @@ mod clusters;
 mod distribution;
 mod estimate;
 mod kd_tree;
+mod listing;
 mod originals;
 mod picture;
 mod plot;
 mod report;
 mod sensitivity;
 mod sheet;
-mod table;
 
 pub use agreement::Agreement;
 pub use clusters::{Cluster, Clusters, class_means};
 pub use distribution::{Cloud, Likeness};
 pub use estimate::Estimate;
+pub use listing::Listing;
 pub use originals::{Nearest, Originals};
 pub use picture::{ImageShape, Picture};
 pub use plot::Panel;
 pub use report::{Curve, Entry, Findings, Preview, Report, SensitivityMap};
 pub use sensitivity::sensitivity;
-pub use table::Table;
 
 /// A figure that cannot be measured, or a picture that cannot be made.
 #[derive(Debug, thiserror::Error)]

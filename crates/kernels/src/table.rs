@@ -1,87 +1,27 @@
-//! The table, and distances to its single rows.
+//! The public face of the kernels: each method hands its work to the folder that does that job.
 
-use std::sync::{Arc, Mutex};
+use std::num::NonZeroUsize;
 
-use fearless_simd::dispatch;
+use ndarray::{Array2, ArrayView2};
 
-use crate::gpu::Offload;
-use crate::narrow::Columns;
-use crate::summary::Summary;
-use crate::vector::{Aligned, sum_pairs};
-use crate::{Device, Error, Isa};
-
-/// The largest value in a table or a query. Products of larger ones could overflow `f32`.
-pub const MAX_MAGNITUDE: f32 = 1e12;
-
-/// What a stored value `p` stands for: `p · scale + offset`.
-#[derive(Debug, Clone, Copy)]
-pub struct Coding {
-    /// The worth of one stored unit. Positive.
-    pub scale: f64,
-    /// What a stored zero stands for.
-    pub offset: f64,
-}
-
-impl Coding {
-    pub(crate) fn decode(self, stored: f64) -> f64 {
-        stored * self.scale + self.offset
-    }
-}
+use crate::gpu::{Device, Offload};
+use crate::local::{self, Masks, Shifts, Windows};
+use crate::product::peak;
+use crate::simd::Isa;
+use crate::softmax::{self, Columns, Formula, Softmax, Weights};
+use crate::store::{Coding, Storage, Store};
+use crate::{Error, linalg};
 
 /// Rows of equal width. The values are read where they lie, a memory map included.
+///
+/// Every mean takes queries as `[queries, width]` and gives that shape back, with each value within
+/// [`TOLERANCE`](crate::TOLERANCE). On the CPU, no bit of a query's result depends on the other queries or
+/// on the number of threads.
 pub struct Table {
-    storage: Storage,
-    width: usize,
-    isa: Isa,
-    pub(crate) coding: Coding,
-    pub(crate) summary: Summary,
-    pub(crate) columns: Option<Columns>,
-    /// Score buffers between calls, since fresh pages cost more than the scores in them.
-    pub(crate) spare_buffers: Arc<Mutex<Vec<Aligned>>>,
-    pub(crate) offload: Offload,
+    store: Store,
+    columns: Option<Columns>,
+    offload: Offload,
 }
-
-enum Storage {
-    Bytes(Box<dyn AsRef<[u8]> + Send + Sync>),
-    Floats(Box<dyn AsRef<[f32]> + Send + Sync>),
-}
-
-impl Storage {
-    #[inline]
-    fn values(&self) -> Values<'_> {
-        match self {
-            Self::Bytes(bytes) => Values::Bytes((**bytes).as_ref()),
-            Self::Floats(floats) => Values::Floats((**floats).as_ref()),
-        }
-    }
-}
-
-#[derive(Clone, Copy)]
-pub(crate) enum Values<'a> {
-    Bytes(&'a [u8]),
-    Floats(&'a [f32]),
-}
-
-impl<'a> Values<'a> {
-    #[inline]
-    pub fn raw(self) -> &'a [u8] {
-        match self {
-            Self::Bytes(bytes) => bytes,
-            Self::Floats(floats) => bytemuck::cast_slice(floats),
-        }
-    }
-}
-
-/// Evaluates `$body` with `$slice` as the bytes or the floats, compiled for `$isa`.
-macro_rules! with_values {
-    ($values:expr, $isa:expr, $slice:ident => $body:expr) => {
-        match $values {
-            $crate::table::Values::Bytes($slice) => fearless_simd::dispatch!($isa.level, _ => $body),
-            $crate::table::Values::Floats($slice) => fearless_simd::dispatch!($isa.level, _ => $body),
-        }
-    };
-}
-pub(crate) use with_values;
 
 impl Table {
     /// A table of bytes in row order, which stand for numbers by `coding`.
@@ -90,7 +30,7 @@ impl Table {
         width: usize,
         coding: Coding,
     ) -> Result<Self, Error> {
-        Self::new(values.as_ref().len(), Storage::Bytes(Box::new(values)), width, coding)
+        Self::new(Storage::Bytes(Box::new(values)), width, coding)
     }
 
     /// A table of floats in row order.
@@ -98,30 +38,17 @@ impl Table {
         values: impl AsRef<[f32]> + Send + Sync + 'static,
         width: usize,
     ) -> Result<Self, Error> {
-        let coding = Coding { scale: 1.0, offset: 0.0 };
-        Self::new(values.as_ref().len(), Storage::Floats(Box::new(values)), width, coding)
+        Self::new(Storage::Floats(Box::new(values)), width, Coding { scale: 1.0, offset: 0.0 })
     }
 
-    fn new(values: usize, storage: Storage, width: usize, coding: Coding) -> Result<Self, Error> {
-        if values == 0 || !values.is_multiple_of(width) || u32::try_from(values / width).is_err() {
-            return Err(Error::Shape { values, width });
-        }
-        if !(coding.scale > 0.0 && coding.decode(1.0).is_finite()) {
-            return Err(Error::Parameter { name: "the coding's scale", value: coding.scale });
-        }
-        let isa = Isa::detect()?;
-        let summary = Summary::of(storage.values(), width, isa)?;
-        let columns = Columns::of(storage.values(), width);
-        Ok(Self {
-            storage,
-            width,
-            isa,
-            coding,
-            summary,
-            columns,
-            spare_buffers: Arc::default(),
-            offload: Offload::default(),
-        })
+    /// A table of the rows of an array.
+    pub fn of_rows(rows: ArrayView2<f32>) -> Result<Self, Error> {
+        Self::of_floats(rows.flatten().to_vec(), rows.ncols())
+    }
+
+    fn new(storage: Storage, width: usize, coding: Coding) -> Result<Self, Error> {
+        let store = Store::new(storage, width, coding)?;
+        Ok(Self { columns: Columns::of(store.values(), width), store, offload: Offload::default() })
     }
 
     /// Computes its means on `device`, which gets a copy of the rows when it first needs them.
@@ -133,91 +60,197 @@ impl Table {
 
     /// Keeps its working memory with that of `other`, so that many tables need no more than one.
     #[must_use]
-    pub fn sharing_memory_with(self, other: &Self) -> Self {
-        Self { spare_buffers: other.spare_buffers.clone(), ..self }
+    pub fn sharing_memory_with(mut self, other: &Self) -> Self {
+        self.store.spare_buffers = other.store.spare_buffers.clone();
+        self
     }
 
     /// Uses `isa` in place of [`Isa::detect`].
     #[must_use]
-    pub fn with_isa(self, isa: Isa) -> Self {
-        Self { isa, ..self }
+    pub fn with_isa(mut self, isa: Isa) -> Self {
+        self.store.isa = isa;
+        self
     }
 
     /// The instructions in use.
     pub fn isa(&self) -> Isa {
-        self.isa
+        self.store.isa
     }
 
     /// The number of rows, at least 1.
     pub fn rows(&self) -> usize {
-        self.summary.squared_radii.len()
+        self.store.rows()
     }
 
     /// The number of values in a row.
     pub fn width(&self) -> usize {
-        self.width
+        self.store.width()
+    }
+
+    /// The weighted mean of the rows, for each query. `softmax` is one [`Softmax`] for all the queries,
+    /// or a list with one for each. Either way they share their passes over the table.
+    pub fn softmax_mean(
+        &self,
+        queries: ArrayView2<f32>,
+        softmax: impl AsRef<[Softmax]>,
+    ) -> Result<Array2<f32>, Error> {
+        self.weigh(queries, &softmax).mean()
+    }
+
+    /// The weights of [`Self::softmax_mean`], to give them a prior, to average another table with them,
+    /// or to measure them.
+    pub fn weigh<'a, 'q: 'a>(
+        &'a self,
+        queries: ArrayView2<'q, f32>,
+        softmax: &'a (impl AsRef<[Softmax]> + ?Sized),
+    ) -> Weights<'a> {
+        Weights {
+            table: &self.store,
+            columns: self.columns.as_ref(),
+            device: self.offload.dense.as_deref().map(|dense| dense as _),
+            queries: queries.reborrow(),
+            softmaxes: softmax.as_ref(),
+            log_prior: None,
+        }
+    }
+
+    /// Like [`Self::softmax_mean`], but over only the rows that `candidates` lists for each
+    /// query's index.
+    pub fn softmax_mean_among(
+        &self,
+        queries: ArrayView2<f32>,
+        softmax: impl AsRef<[Softmax]>,
+        candidates: impl Fn(usize) -> Vec<u32> + Sync,
+    ) -> Result<Array2<f32>, Error> {
+        softmax::means_among(&Formula::new(&self.store, queries, softmax.as_ref())?, candidates)
+    }
+
+    /// For each pixel, the weighted mean of the centres of the windows that `shifts` offers, each
+    /// scored on its own values alone.
+    ///
+    /// The size must be odd, and with [`Shifts::Wrapped`] it must fit in the image.
+    pub fn window_mean(
+        &self,
+        queries: ArrayView2<f32>,
+        softmax: Softmax,
+        windows: Windows,
+        shifts: Shifts,
+    ) -> Result<Array2<f32>, Error> {
+        let formula = Formula::new(&self.store, queries, softmax.as_ref())?;
+        local::window_mean(&formula, windows, shifts, self.offload.fused.as_deref())
+    }
+
+    /// Like [`Self::window_mean`] on images of this `[channels, height, width]`, but the pixel in row
+    /// `i` and column `j` of a window counts `taper[i]·taper[j]` times. The taper's length must be odd.
+    pub fn tapered_mean(
+        &self,
+        queries: ArrayView2<f32>,
+        softmax: Softmax,
+        shape: [usize; 3],
+        taper: &[f64],
+        shifts: Shifts,
+    ) -> Result<Array2<f32>, Error> {
+        local::tapered_mean(
+            &Formula::new(&self.store, queries, softmax.as_ref())?,
+            shape,
+            taper,
+            shifts,
+        )
+    }
+
+    /// For each pixel, the average over the windows that cover it of the weighted mean of the
+    /// rows, each scored on that window alone. The size must fit in the image.
+    pub fn patch_mean(
+        &self,
+        queries: ArrayView2<f32>,
+        softmax: Softmax,
+        windows: Windows,
+    ) -> Result<Array2<f32>, Error> {
+        let formula = Formula::new(&self.store, queries, softmax.as_ref())?;
+        local::patch_mean(&formula, windows, self.offload.fused.as_deref())
+    }
+
+    /// For each column, the weighted mean of the rows, each scored through that column's mask.
+    /// With a `block`, that mean is taken in each run of so many rows, and the results averaged.
+    pub fn masked_mean(
+        &self,
+        queries: ArrayView2<f32>,
+        softmax: Softmax,
+        masks: &Masks,
+        block: Option<NonZeroUsize>,
+    ) -> Result<Array2<f32>, Error> {
+        let formula = Formula::new(&self.store, queries, softmax.as_ref())?;
+        local::masked_mean(
+            &formula,
+            masks,
+            block,
+            self.offload.dense.as_deref().map(|dense| dense as _),
+        )
+    }
+
+    /// Like [`Self::patch_mean`], for any number of masks of any shape. Each mask gives a weighted mean
+    /// of the rows, and a column averages those means in proportion to its factor in each mask.
+    ///
+    /// No factor may be negative, and every column must be in some mask.
+    pub fn spread_mean(
+        &self,
+        queries: ArrayView2<f32>,
+        softmax: Softmax,
+        masks: &Masks,
+    ) -> Result<Array2<f32>, Error> {
+        local::spread_mean(&Formula::new(&self.store, queries, softmax.as_ref())?, masks)
+    }
+
+    /// For each query, the `count` rows `y` with `shrink·y` nearest to it, nearest first.
+    pub fn nearest(
+        &self,
+        queries: ArrayView2<f32>,
+        shrink: f64,
+        count: NonZeroUsize,
+    ) -> Result<Vec<Vec<u32>>, Error> {
+        softmax::nearest(&self.store, queries, shrink, count)
+    }
+
+    /// What `visit` makes of each query's index and of the rows that [`Self::nearest`] finds for it.
+    /// They come in no order, each with how much higher it scores than the furthest of them. Times a
+    /// [`Softmax`]'s sharpness, that is a difference of logits.
+    pub fn neighbourhoods<T: Send>(
+        &self,
+        queries: ArrayView2<f32>,
+        shrink: f64,
+        count: NonZeroUsize,
+        visit: impl Fn(usize, Vec<(u32, f64)>) -> T + Sync,
+    ) -> Result<Vec<T>, Error> {
+        softmax::neighbourhoods(&self.store, queries, shrink, count, visit)
     }
 
     /// The squared distance from `point` to a row, in `f32`. Infinite if there is no such row.
     pub fn squared_distance_to(&self, point: &[f32], row: usize) -> f32 {
-        if row >= self.rows() || point.len() != self.width {
-            return f32::INFINITY;
-        }
-        let (scale, offset) = (self.coding.scale as f32, self.coding.offset as f32);
-        with_values!(self.values(), self.isa, values => {
-            sum_pairs(point, self.row(values, row), |x, y| (x - offset - real::<_, f32>(y) * scale).powi(2))
-        })
+        self.store.squared_distance_to(point, row)
     }
 
     /// The squared distance between two rows, in `f32`. Infinite if either is missing.
     pub fn squared_distance_between(&self, first: usize, second: usize) -> f32 {
-        if first.max(second) >= self.rows() {
-            return f32::INFINITY;
-        }
-        let stored = match self.values() {
-            Values::Bytes(bytes) => dispatch!(self.isa.level, _ => {
-                squared_distance_of_bytes(self.row(bytes, first), self.row(bytes, second))
-            }),
-            Values::Floats(floats) => dispatch!(self.isa.level, _ => {
-                sum_pairs(self.row(floats, first), self.row(floats, second), |x, y| (x - y).powi(2))
-            }),
-        };
-        stored * self.coding.scale.powi(2) as f32
+        self.store.squared_distance_between(first, second)
     }
 
-    /// Half the widest range of a column, in the caller's units. Small tables count as wide as
-    /// pixels, which keeps their error small in proportion.
-    pub(crate) fn half_range(&self) -> f64 {
-        (self.summary.half_range * self.coding.scale).max(1.0)
+    /// The mean row, and the covariance of the columns over `rows - 1`, or zeros for one row.
+    /// Only the entries `m·width + n` with `m <= n` are meaningful. `None` for a table of floats.
+    pub fn covariance_of_bytes(&self) -> Option<(Vec<f64>, Vec<f64>)> {
+        linalg::covariance_of_bytes(&self.store)
     }
 
-    #[inline]
-    pub(crate) fn values(&self) -> Values<'_> {
-        self.storage.values()
-    }
-
-    #[inline(always)]
-    pub(crate) fn row<'a, T>(&self, values: &'a [T], row: usize) -> &'a [T] {
-        &values[row * self.width..][..self.width]
+    /// Does `rounds` of the fastest arithmetic that this table's products use, on one thread, and
+    /// returns the number of multiplications.
+    #[doc(hidden)]
+    pub fn multiply_in_registers(&self, rounds: usize) -> usize {
+        peak::multiply_in_registers(&self.store, rounds)
     }
 }
 
-/// A stored value as a float.
-#[inline(always)]
-pub(crate) fn real<Stored: Into<Real>, Real>(stored: Stored) -> Real {
-    stored.into()
-}
-
-#[inline(always)]
-fn squared_distance_of_bytes(first: &[u8], second: &[u8]) -> f32 {
-    const FITS_I32: usize = 1 << 15;
-    let mut total = 0.0;
-    for (first, second) in first.chunks(FITS_I32).zip(second.chunks(FITS_I32)) {
-        let mut sum = 0;
-        for (&x, &y) in first.iter().zip(second) {
-            sum += i32::from(i16::from(x) - i16::from(y)).pow(2);
-        }
-        total += sum as f32;
+#[doc(hidden)]
+impl AsRef<Store> for Table {
+    fn as_ref(&self) -> &Store {
+        &self.store
     }
-    total
 }

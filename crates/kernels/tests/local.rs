@@ -2,12 +2,12 @@
 
 use std::num::NonZeroUsize;
 
-use ndarray::{Array2, Axis};
+use ndarray::{Array2, Axis, array};
 use proptest::prelude::*;
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 use tweedie_kernels::{
-    Coding, Device, Isa, Mask, Masks, Shifts, Softmax, TOLERANCE, Table, Windows,
+    Coding, Device, Error, Isa, Mask, Masks, Shifts, Softmax, TOLERANCE, Table, Windows,
 };
 
 #[derive(Debug, Clone)]
@@ -179,6 +179,36 @@ fn matches(shifts: Shifts, len: usize, radius: usize, at: usize) -> Vec<(usize, 
     centres.map(window).collect()
 }
 
+fn masks_of(factors: &Array2<f64>, sets: bool) -> Masks {
+    let set = |m| Mask::from_fn(factors.ncols(), |n| factors[[m, n]] > 0.0);
+    match sets {
+        true => Masks::of_sets((0..factors.nrows()).map(set).collect(), NonZeroUsize::MIN).unwrap(),
+        false => Masks::of_factors(factors.clone()).unwrap(),
+    }
+}
+
+#[test]
+fn masks_and_tapers_that_do_not_fit_are_refused() {
+    let (table, x) = (Table::of_floats(vec![0.0; 4], 2).unwrap(), Array2::zeros((1, 2)));
+    let softmax = Softmax { sharpness: 1.0, shrink: 1.0, top: None };
+    let spread = |factors, sets| table.spread_mean(x.view(), softmax, &masks_of(&factors, sets));
+    for sets in [true, false] {
+        assert_eq!(spread(array![[1.0, 0.0]], sets), Err(Error::Uncovered { column: 1 }));
+        assert!(
+            spread(Array2::zeros((0, 2)), sets).is_err() && spread(array![[1.0]], sets).is_err()
+        );
+        assert!(
+            table
+                .masked_mean(x.view(), softmax, &masks_of(&array![[1.0, 1.0]], sets), None)
+                .is_err()
+        );
+    }
+    assert!(spread(array![[1.0, -1.0], [0.0, 2.0]], false).is_err());
+    for taper in [&[][..], &[1.0, 1.0], &[f64::NAN]] {
+        assert!(table.tapered_mean(x.view(), softmax, [1, 1, 2], taper, Shifts::None).is_err());
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig::with_cases(128))]
 
@@ -220,13 +250,45 @@ proptest! {
         let factors = Array2::from_shape_fn((width, width), |(_, n)| {
             f64::from(common[n] ^ random.random_bool(0.1)) * if sets { 1.0 } else { random.random_range(-1.0..3.0) }
         });
-        let masks = match sets {
-            true => Masks::of_sets(Vec::from_iter((0..width).map(|m| Mask::from_fn(width, |n| factors[[m, n]] > 0.0))), NonZeroUsize::MIN),
-            false => Masks::of_factors(factors.clone()),
-        };
-        let (masks, size) = (masks.unwrap(), block.and_then(NonZeroUsize::new));
+        let (masks, size) = (masks_of(&factors, sets), block.and_then(NonZeroUsize::new));
         let groups = |m| vec![vec![(m, (0..width).map(|n| (n, n, factors[[m, n]])).collect())]];
         case.check(block.unwrap_or(case.rows), groups, |table, x| table.masked_mean(x.view(), case.softmax(), &masks, size).unwrap());
+    }
+
+    #[test]
+    fn tapered_means(case in cases(150), radius in 0..7_usize, shifts in prop::sample::select(vec![Shifts::None, Shifts::Inside, Shifts::Wrapped])) {
+        let ([_, height, width], mut random) = (case.shape, SmallRng::seed_from_u64(case.seed));
+        let radius = if shifts == Shifts::None { radius } else { radius % height.min(width).div_ceil(2) };
+        let taper = Vec::from_iter((0..=2 * radius).map(|_| random.random_range(-0.2..1.5)));
+        let groups = |column| {
+            let [channel, row, column] = case.place(column);
+            let (rows, columns) = (matches(shifts, height, radius, row), matches(shifts, width, radius, column));
+            let pairs = rows.iter().flat_map(|row| columns.iter().map(move |column| (row, column)));
+            vec![pairs.map(|(row, column)| {
+                let tapered = |(m, n, _): Term| {
+                    let [_, down, across] = case.place(n);
+                    (m, n, taper[down + radius - row.0] * taper[across + radius - column.0])
+                };
+                (case.column(channel, [row.0, column.0]), case.terms(&row.1, &column.1).into_iter().map(tapered).collect())
+            }).collect()]
+        };
+        case.check(case.rows, groups, |table, x| table.tapered_mean(x.view(), case.softmax(), case.shape, &taper, shifts).unwrap());
+    }
+
+    #[test]
+    fn spread_means(case in cases(300), count in 1..24_usize, density in 0.0..1.0, sets: bool) {
+        let (width, mut random) = (case.width(), SmallRng::seed_from_u64(case.seed));
+        let times = Array2::from_shape_fn((count, width), |(m, n)| {
+            usize::from(n % count == m || random.random_bool(density)) * if sets { 1 } else { random.random_range(1..4) }
+        });
+        let factors = times.mapv(|times| times as f64 * if sets { 1.0 } else { 0.37 });
+        let masks = masks_of(&factors, sets);
+        // A mask that counts twice for a column is listed twice.
+        let groups = |value| {
+            let listed = (0..count).flat_map(|m| std::iter::repeat_n(m, times[[m, value]]));
+            listed.map(|m| vec![(value, (0..width).map(|n| (n, n, factors[[m, n]])).collect())]).collect()
+        };
+        case.check(case.rows, groups, |table, x| table.spread_mean(x.view(), case.softmax(), &masks).unwrap());
     }
 
     #[test]

@@ -110,6 +110,56 @@ fn check(mut case: Case, count: usize, sigma: f64, top: usize) {
     }
 }
 
+fn check_weights(mut case: Case, mut other: Case, sigma: f64, top: usize, prior: Option<&[f64]>) {
+    let (queries, softmax) = case.queries(3, sigma, top);
+    for isa in Isa::available() {
+        (case.table, other.table) = (case.table.with_isa(isa), other.table.with_isa(isa));
+        let weights = case.table.weigh(queries.view(), &softmax);
+        let weights = prior.map_or(weights, |prior| weights.with_prior(prior));
+        let (own, others) = (weights.mean().unwrap(), weights.mean_of(&other.table).unwrap());
+        for (index, figures) in weights.figures(4).unwrap().into_iter().enumerate() {
+            let mut logits =
+                ranked(&case.rows, queries.row(index), Softmax { top: None, ..softmax });
+            logits.iter_mut().for_each(|(row, score)| {
+                *score = softmax.sharpness * *score + prior.map_or(0.0, |prior| prior[*row])
+            });
+            logits.sort_by(|left, right| right.1.total_cmp(&left.1));
+            logits.truncate(softmax.top.map_or(usize::MAX, usize::from));
+            let mut expected = Array1::zeros(case.rows.nrows());
+            logits.iter().for_each(|&(row, logit)| expected[row] = (logit - logits[0].1).exp());
+            let log_mass = logits[0].1 + expected.sum().ln();
+            expected /= expected.sum();
+
+            let near = |found: f64, expected: f64, what: &str| {
+                let allowed = TOLERANCE + 1e-13 * expected.abs();
+                assert!(
+                    (found - expected).abs() < allowed,
+                    "{what} on {}: {found}, not {expected}",
+                    isa.name()
+                );
+            };
+            near(figures.log_mass, log_mass, "log mass");
+            near(
+                figures.entropy,
+                -expected.iter().filter(|&&w| w > 0.0).map(|w| w * w.ln()).sum::<f64>(),
+                "entropy",
+            );
+            assert_eq!(figures.top.len(), logits.len().min(4));
+            for (&(row, weight), &(best, _)) in figures.top.iter().zip(&logits) {
+                near(weight, expected[best], "a top weight");
+                near(weight, expected[row as usize], "a top row's weight");
+            }
+            for (found, rows) in [(&own, &case.rows), (&others, &other.rows)] {
+                found
+                    .row(index)
+                    .iter()
+                    .zip(expected.dot(rows))
+                    .for_each(|(&found, mean)| near(found.into(), mean, "a mean"));
+            }
+        }
+    }
+}
+
 fn kinds() -> impl Strategy<Value = Kind> {
     prop::sample::select(vec![
         Kind::Noise,
@@ -139,9 +189,55 @@ proptest! {
     }
 
     #[test]
+    fn each_query_may_have_its_own_softmax_on_devices(
+        kind in kinds(), shape in shapes(), seed: u64, sigmas in prop::collection::vec(sigmas(), 2..9),
+    ) {
+        let mut case = Case::new(kind, shape, seed);
+        let (queries, softmaxes): (Vec<_>, Vec<_>) = sigmas.iter().map(|&sigma| case.queries(1, sigma, 0)).unzip();
+        let all = Array2::from_shape_fn((queries.len(), shape.1), |(query, n)| queries[query][[0, n]]);
+        let together = case.table.softmax_mean(all.view(), &softmaxes).unwrap();
+        for ((query, softmax), found) in queries.iter().zip(&softmaxes).zip(together.rows()) {
+            prop_assert_eq!(case.table.softmax_mean(query.view(), softmax).unwrap().remove_axis(Axis(0)), found);
+        }
+        if cfg!(feature = "cuda") {
+            let found = case.table.on(Device::Libtorch).unwrap().softmax_mean(all.view(), &softmaxes).unwrap();
+            for ((x, &softmax), found) in all.rows().into_iter().zip(&softmaxes).zip(found.rows()) {
+                let gaps = found.mapv(f64::from) - formula(&case.rows, x, softmax);
+                prop_assert!(gaps.iter().all(|gap| gap.abs() < TOLERANCE));
+            }
+        }
+    }
+
+    #[test]
+    fn priors_other_tables_and_figures_match_the_formula(
+        kinds in [kinds(), kinds()], shape in shapes(), other_width in 1..200_usize, seed: u64,
+        sigma in prop_oneof![9 => sigmas(), 1 => Just(1e30)], top in prop_oneof![3 => Just(0), 1 => 1..300_usize],
+        depth in prop::sample::select(vec![None, Some(0.0), Some(3.0), Some(60.0), Some(1e9)]), ruled_out in 0..3_usize,
+    ) {
+        let (mut case, other) = (Case::new(kinds[0], shape, seed), Case::new(kinds[1], (shape.0, other_width), !seed));
+        let log = |row: usize| match row % 3 {
+            class if class > 0 && class <= ruled_out => f64::NEG_INFINITY,
+            _ => 5.0 - depth.unwrap_or_default() * case.rng.random::<f64>(),
+        };
+        // Which of some rows that tie are kept is not promised.
+        let has_ties = sigma == 1e30 || matches!(kinds[0], Kind::TwoTone | Kind::NearDuplicates);
+        let top = if has_ties { 0 } else { top };
+        let prior = depth.is_some().then_some(Vec::from_iter((0..shape.0).map(log)));
+        check_weights(case, other, sigma, top, prior.as_deref());
+    }
+
+    #[test]
     fn nearest_rows_come_in_order(shape in shapes(), seed: u64, sigma in sigmas(), top in 1..90_usize) {
         let mut case = Case::new(Kind::Noise, (shape.0, shape.1 + 8), seed);
         let (queries, softmax) = case.queries(2, sigma, top);
+        let gaps = case.table.neighbourhoods(queries.view(), softmax.shrink, softmax.top.unwrap(), |_, gaps| gaps).unwrap();
+        for (x, gaps) in queries.rows().into_iter().zip(gaps) {
+            let ranked = ranked(&case.rows, x, softmax);
+            for &(row, score) in &ranked {
+                let found = gaps.iter().find(|&&(own, _)| own as usize == row).unwrap().1;
+                prop_assert!((found - (score - ranked[ranked.len() - 1].1)).abs() < 1e-9);
+            }
+        }
         let found = case.table.nearest(queries.view(), softmax.shrink, softmax.top.unwrap()).unwrap();
         for (x, found) in queries.rows().into_iter().zip(found) {
             let expected: Vec<_> = ranked(&case.rows, x, softmax).iter().map(|&(row, _)| row as u32).collect();
@@ -155,6 +251,9 @@ fn large_tables_match_at_every_sharpness_on_devices() {
     for sigma in [0.01, 0.5, 1.5, 3.0, 6.0, 15.0, 60.0] {
         for kind in [Kind::Noise, Kind::TwoTone] {
             check(Case::new(kind, (20_000, 200), 7), 5, sigma, 0);
+            let prior = Vec::from_iter((0..20_000).map(|row| f64::from(row % 7)));
+            let [case, other] = [200, 90].map(|width| Case::new(kind, (20_000, width), 7));
+            check_weights(case, other, sigma, 0, Some(&prior));
             check(Case::new(kind, (600, 12_288), 7), 2, 4.0 * sigma, 0);
         }
     }
@@ -195,5 +294,15 @@ fn bad_input_is_refused() {
     let mean = |x: Array2<f32>| table.softmax_mean(x.view(), softmax);
     assert!(matches!(mean(array![[0.0, 0.0]]), Err(Error::Width { expected: 1, found: 2 })));
     assert!(matches!(mean(array![[0.0], [f32::INFINITY]]), Err(Error::Value { row: 1, .. })));
+    let x = array![[0.0]];
+    let weights = table.weigh(x.view(), &softmax);
+    for prior in [&[0.0][..], &[0.0, f64::NAN], &[f64::INFINITY, 0.0], &[f64::NEG_INFINITY; 2]] {
+        assert!(weights.with_prior(prior).mean().is_err(), "{prior:?}");
+    }
+    assert!(matches!(
+        weights.mean_of(&Table::of_floats(vec![0.0; 3], 1).unwrap()),
+        Err(Error::Count { .. })
+    ));
+    assert!(matches!(table.softmax_mean(x.view(), [softmax; 2]), Err(Error::Count { .. })));
     assert_eq!(mean(Array2::zeros((0, 1))), Ok(Array2::zeros((0, 1))));
 }

@@ -1,7 +1,7 @@
 use ndarray::{Array2, ArrayView2};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tweedie_kernels::{Error, Shifts, Softmax, Table, Windows};
+use tweedie_denoiser_trait::kernels::{Error, Shifts, Softmax, Table, Windows};
 
 use crate::PatchMethod;
 

@@ -3,11 +3,14 @@
 //!
 //! ```
 //! use ndarray::array;
-//! use tweedie_denoiser_trait::{Dataset, Denoiser, Key, Level};
-//! use tweedie_locality::{Ls, Patches};
+//! use tweedie_denoiser_trait::params::Tuned;
+//! use tweedie_denoiser_trait::{Cache, Context, Dataset, Denoiser, Key, Level, Registry};
+//! use tweedie_locality::{Ls, PatchParams, Patches};
 //!
 //! let black_and_white = Dataset::from_pixels(vec![0, 0, 255, 255], &[1, 1, 2])?;
-//! let ls = Patches::of_size(Ls, &black_and_white, 1)?;
+//! let (schedule, cache, registry) = (Default::default(), Cache::new("cache"), Registry::default());
+//! let context = Context::new(&black_and_white, &schedule, &cache, &registry);
+//! let ls = Patches::fit(Ls, PatchParams { patch_size: Tuned::Fixed(1), fit_to: None }, &context)?;
 //! let x0 = ls.denoise(array![[-0.9, 0.9]].view(), Level::from_sigma(0.1)?, &[Key::new(0, 0)])?;
 //! assert_eq!(x0, array![[-1.0, 1.0]]);
 //! # Ok::<(), tweedie_denoiser_trait::Error>(())
@@ -23,7 +26,7 @@ mod pspc;
 pub use els::{Boundary, Els};
 pub use local_wiener::{LocalWiener, LocalWienerParams};
 pub use ls::Ls;
-pub use patch::{PatchMethod, PatchParams, PatchSize, Patches};
+pub use patch::{PatchMethod, PatchParams, Patches};
 pub use pca::{Block, PcaLocality, PcaParams};
 pub use pspc::PspcSquare;
 use tweedie_denoiser_trait::params::{Both, NoParams, Params};
@@ -32,9 +35,8 @@ use tweedie_denoiser_trait::{Context, Registry};
 /// Adds `pca_locality`, `ls`, `els`, `pspc_square` and `local_wiener`.
 pub fn register(registry: &mut Registry) {
     let about = "each value weighs images on the values that the Wiener filter ties to it";
-    let build = |params: PcaParams, context: &Context| PcaLocality::new(&params, context);
     registry
-        .add("pca_locality", about, build)
+        .add("pca_locality", about, PcaLocality::fit)
         .checked_by(PcaParams::check)
         .settled_by(|params, context| Ok(params.settled(context)));
 
@@ -46,9 +48,7 @@ pub fn register(registry: &mut Registry) {
     add_patch_method(registry, about, |_: &NoParams| PspcSquare);
 
     let about = "wiener, corrected in each window by a Gaussian of the nearest patches";
-    registry.add("local_wiener", about, |params: LocalWienerParams, context: &Context| {
-        LocalWiener::new(&params, context)
-    });
+    registry.add("local_wiener", about, LocalWiener::fit);
 }
 
 fn add_patch_method<P: Params + 'static, M: PatchMethod + 'static>(
@@ -57,7 +57,7 @@ fn add_patch_method<P: Params + 'static, M: PatchMethod + 'static>(
     method: fn(&P) -> M,
 ) {
     let build = move |Both(params, own): Both<PatchParams, P>, context: &Context| {
-        Patches::new(method(&own), &params, context)
+        Patches::fit(method(&own), params, context)
     };
     registry
         .add(M::NAME, about, build)

@@ -1,6 +1,6 @@
 use ndarray::{Array2, ArrayView2};
 use serde::Serialize;
-use tweedie_kernels::{Error, Shifts, Softmax, Table, Windows};
+use tweedie_denoiser_trait::kernels::{Error, Shifts, Softmax, Table, Windows};
 
 use crate::PatchMethod;
 

@@ -13,7 +13,7 @@ const VARIABLE: &str = "TWEEDIE_BACKEND";
 /// feature asked for, else `cpu`.
 pub fn choose(device: tweedie_denoiser_trait::Device) -> Result<Device> {
     if let tweedie_denoiser_trait::Device::Cuda(index) = device {
-        tweedie_kernels::Device::Cuda(index).check().map_err(Error::model)?;
+        tweedie_kernels::Device::Cuda(index).check()?;
         #[cfg(feature = "cuda")]
         {
             tweedie_kernels::forbid_tf32();

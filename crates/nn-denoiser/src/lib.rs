@@ -25,6 +25,7 @@ pub fn register(registry: &mut Registry) {
     add::<MlpParams>(registry, "mlp", about);
     let about = "a DDPM UNet: trained here, from diffusers, or from the studio";
     add::<UnetParams>(registry, "unet", about);
+    registry.load_networks_with("unet");
 }
 
 fn add<P: NetworkParams + 'static>(

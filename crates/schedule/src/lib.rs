@@ -26,6 +26,7 @@ mod spacing;
 mod stretch;
 
 pub use level::Level;
+use ndarray::{Array2, ArrayView2};
 pub use noise::{Key, add_noise, initial_noise};
 pub use sampler::{Plan, Sampler, Step, Trajectory, Variance};
 pub use schedule::{MAX_TIMESTEPS, Schedule, ScheduleKind};
@@ -57,11 +58,30 @@ pub enum Error {
     Keys { rows: usize, keys: usize },
     #[error("the denoiser returned shape {found:?} for a batch of shape {expected:?}")]
     Shape { expected: (usize, usize), found: (usize, usize) },
+    #[error("the denoiser gave {value} at sigma {sigma:.4}, as value {column} of row {row}")]
+    NotFinite { value: f32, sigma: f64, row: usize, column: usize },
 }
 
 impl Error {
-    /// Refuses a prediction whose shape is not that of its input.
-    pub fn check_shape(expected: (usize, usize), found: (usize, usize)) -> Result<(), Self> {
-        if found == expected { Ok(()) } else { Err(Self::Shape { expected, found }) }
+    /// Refuses a prediction `x0` that lacks the shape of `x`, or holds NaN or infinity. `level_of` gives
+    /// a row's level, for the message.
+    pub fn check_prediction(
+        x: ArrayView2<f32>,
+        x0: &Array2<f32>,
+        level_of: impl Fn(usize) -> Level,
+    ) -> Result<(), Self> {
+        if x0.dim() != x.dim() {
+            return Err(Self::Shape { expected: x.dim(), found: x0.dim() });
+        }
+        // With no early end, the values are checked a vector at a time.
+        if x0.fold(true, |finite, value| finite & value.is_finite()) {
+            return Ok(());
+        }
+        x0.indexed_iter().find(|(_, value)| !value.is_finite()).map_or(
+            Ok(()),
+            |((row, column), &value)| {
+                Err(Self::NotFinite { value, sigma: level_of(row).sigma(), row, column })
+            },
+        )
     }
 }

@@ -202,7 +202,7 @@ impl Trajectory {
         self.keys.iter_mut().for_each(|key| *key = key.at_call(self.calls));
         self.calls += 1;
         let x0 = denoise(x.view(), level, &self.keys)?;
-        Error::check_shape(x.dim(), x0.dim())?;
+        Error::check_prediction(x.view(), &x0, |_| level)?;
         Ok(x0)
     }
 

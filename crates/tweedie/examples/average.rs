@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tweedie::ndarray::{Array2, ArrayView2};
-use tweedie::{Context, Denoiser, Key, Level, Nested, Result};
+use tweedie::{Context, Denoiser, Key, Level, Nested, Result, predict};
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -26,7 +26,7 @@ struct Average([Box<dyn Denoiser>; 2]);
 
 impl Denoiser for Average {
     fn denoise(&self, x: ArrayView2<f32>, level: Level, keys: &[Key]) -> Result<Array2<f32>> {
-        Ok((self.0[0].denoise(x, level, keys)? + self.0[1].denoise(x, level, keys)?) / 2.0)
+        Ok((predict(&self.0[0], x, level, keys)? + predict(&self.0[1], x, level, keys)?) / 2.0)
     }
 }
 

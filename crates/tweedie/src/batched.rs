@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use ndarray::{Array2, ArrayView2, Axis};
 use tweedie_kernels::device_jobs;
 
-use crate::{Denoiser, Error, Key, Level, Result};
+use crate::{Denoiser, Key, Level, Result, predict};
 
 /// Calls a model on a bounded number of rows at a time, and checks what it returns.
 pub struct Batched {
@@ -35,15 +35,8 @@ impl Batched {
         let mut x0 = Array2::zeros(x.dim());
         let batches = x.axis_chunks_iter(Axis(0), self.rows).zip(keys.chunks(self.rows));
         for ((x, keys), mut x0) in batches.zip(x0.axis_chunks_iter_mut(Axis(0), self.rows)) {
-            let (jobs, batch) = (device_jobs(), self.denoiser.denoise(x, level, keys)?);
+            let (jobs, batch) = (device_jobs(), predict(&self.denoiser, x, level, keys)?);
             self.used_a_device.fetch_or(device_jobs() > jobs, Ordering::Relaxed);
-            tweedie_schedule::Error::check_shape(x.dim(), batch.dim())?;
-            if !batch.iter().all(|value| value.is_finite()) {
-                let sigma = level.sigma();
-                return Err(Error::model(format!(
-                    "the model gave NaN or infinity at sigma {sigma:.4}"
-                )));
-            }
             x0.assign(&batch);
             done(keys.len());
         }

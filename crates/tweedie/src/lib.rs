@@ -36,8 +36,9 @@ pub use tweedie_closed_form as closed_form;
 #[cfg(feature = "conformance")]
 pub use tweedie_denoiser_trait::conformance;
 pub use tweedie_denoiser_trait::{
-    Cache, Context, Dataset, Denoiser, Device, Error, HeldOut, Key, Level, Nested, Purpose,
-    Registry, Result, data, ndarray, params, sample, schedule,
+    Cache, Condition, Context, Dataset, Denoiser, Device, Diagnostic, Error, HeldOut, Key, Level,
+    Nested, Purpose, Registry, Result, Table, check_memory, data, kernels, ndarray, params,
+    posterior, predict, predict_rows, sample, schedule, table_of,
 };
 pub use tweedie_eval as eval;
 pub use tweedie_locality as locality;

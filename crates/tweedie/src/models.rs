@@ -10,8 +10,10 @@ pub fn registry() -> Registry {
     #[cfg(feature = "networks")]
     tweedie_nn_denoiser::register(&mut registry);
     #[cfg(not(feature = "networks"))]
-    for name in ["mlp", "unet"] {
-        registry.add_missing(name, "networks");
+    {
+        registry.add_missing("mlp", "networks");
+        registry.add_missing("unet", "networks");
+        registry.load_networks_with("unet");
     }
     registry
 }

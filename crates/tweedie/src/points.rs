@@ -4,7 +4,7 @@ use std::path::Path;
 
 use ndarray::{Array2, ArrayView2};
 use serde_json::{Map, json};
-use tweedie_eval::{Clusters, Panel, Picture, Table, class_means};
+use tweedie_eval::{Clusters, Listing, Panel, Picture, class_means};
 use tweedie_schedule::add_noise;
 
 use crate::output::{write_json, write_picture};
@@ -61,7 +61,7 @@ pub fn compare_clusters(
     setup: &Setup,
     runs: Vec<Gathered>,
     folder: &Path,
-) -> Result<Option<Table>> {
+) -> Result<Option<Listing>> {
     let Some(centres) = Centres::of(setup)? else { return Ok(None) };
     let start = Start::new(setup)?;
     let (noise, _) = start.rows(0..start.count);
@@ -73,7 +73,7 @@ pub fn compare_clusters(
     let sets = Vec::from_iter([best].into_iter().chain(runs).chain([worst]));
 
     let mut table =
-        Table::new(format!("Clusters (near: within {} of a class's mean)", centres.radius));
+        Listing::new(format!("Clusters (near: within {} of a class's mean)", centres.radius));
     let per_cluster = (0..centres.means.nrows())
         .flat_map(|index| ["share", "centre", "std"].map(|name| format!("{name} {index}")));
     table.row("", ["near".into()].into_iter().chain(per_cluster).chain(["std per axis".into()]));
@@ -100,7 +100,7 @@ pub fn compare_clusters(
 }
 
 /// Shows the classes drawing together as the noise grows.
-pub fn forward_process(setup: &Setup, folder: &Path) -> Result<Option<Table>> {
+pub fn forward_process(setup: &Setup, folder: &Path) -> Result<Option<Listing>> {
     const KEY: &str = "metrics.forward_process";
     let Some(spec) = &setup.config.metrics.forward_process else { return Ok(None) };
     if spec.timesteps.len() > MOST_PANELS {
@@ -122,7 +122,7 @@ pub fn forward_process(setup: &Setup, folder: &Path) -> Result<Option<Table>> {
         }
     };
     let (count, truth) = (clean.nrows(), distance(all_class_means(setup, KEY)?));
-    let mut table = Table::new(format!(
+    let mut table = Listing::new(format!(
         "Forward process, on {count} points (true distance between the means: {truth:.3})"
     ));
     table.row("t", spec.timesteps.iter().map(usize::to_string));

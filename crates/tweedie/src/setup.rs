@@ -24,6 +24,8 @@ const BATCH_VALUES: usize = 1 << 20;
 #[derive(Clone)]
 pub struct Setup<'a> {
     pub config: Config,
+    /// The model to score against, by whichever key the config names it.
+    pub baseline_spec: Option<Nested>,
     /// Stretched to the placement.
     pub schedule: Schedule,
     pub placement: Option<Placement>,
@@ -79,11 +81,16 @@ impl<'a> Setup<'a> {
     pub fn of_data(config: &Config, stock: &'a Stock) -> Result<Self> {
         let mut config = config.resolve(stock.registry)?;
         config.check_params(stock.registry)?;
+        stock.name_dataset(&mut config);
         let cache = config.paths.cache().with_progress(stock.narrator.clone());
         let (spec, folder) = (&config.dataset, config.paths.datasets());
         let load = || {
             let loading = Instant::now();
-            Ok((tweedie_data::load(spec, &folder, &cache)?, loading.elapsed()))
+            let dataset = match &stock.given {
+                Some(given) => spec.choose_from(given)?,
+                None => tweedie_data::load(spec, &folder, &cache)?,
+            };
+            Ok((dataset, loading.elapsed()))
         };
         let loaded = stock.datasets.get_or_make(&(spec, folder.to_string_lossy()), load)?;
         let (dataset, load_time) = (*loaded).clone();
@@ -91,7 +98,17 @@ impl<'a> Setup<'a> {
             config.dataset.subset_size.and(NonZeroUsize::new(dataset.len()));
         config.remarks().for_each(|remark| cache.progress().note(&remark));
         let schedule = config.schedule.build()?;
-        Ok(Self { config, schedule, placement: None, dataset, load_time, cache, stock })
+        let baseline_spec = config.metrics.baseline(stock.registry)?;
+        Ok(Self {
+            config,
+            baseline_spec,
+            schedule,
+            placement: None,
+            dataset,
+            load_time,
+            cache,
+            stock,
+        })
     }
 
     /// Whether steps clip their prediction.
@@ -106,27 +123,28 @@ impl<'a> Setup<'a> {
     }
 
     /// The model, with what its params leave to the data written out.
-    pub fn settle(&self, Model { name, params }: &Model) -> Result<Model> {
-        let model = self.stock.registry.get(name)?;
-        let params = self.in_context(|context| model.settle(params, context))?;
-        Ok(Model { name: model.name.into(), params })
+    pub fn settle(&self, model: &Nested) -> Result<Nested> {
+        let registered = self.stock.registry.get(model.name())?;
+        let params = self.in_context(|context| registered.settle(model.params(), context))?;
+        Ok(Nested::Table { name: registered.name.clone(), params })
     }
 
     /// Builds a model on the config's data.
-    pub fn fit(&self, Model { name, params }: &Model) -> Result<Batched> {
+    pub fn fit(&self, model: &Nested) -> Result<Batched> {
         let fitting = (BATCH_VALUES / self.dataset.width()).max(1);
         let rows = self.config.sampling.batch_size.map_or(fitting, usize::from);
-        let denoiser =
-            self.in_context(|context| self.stock.registry.get(name)?.build(params, context))?;
+        let denoiser = self.in_context(|context| {
+            self.stock.registry.get(model.name())?.build(model.params(), context)
+        })?;
         Ok(Batched::new(denoiser, rows))
     }
 
     /// The model to score against, if the config has one.
     pub fn baseline(&self) -> Result<Option<Arc<Baseline>>> {
-        let Some(model) = self.config.metrics.baseline() else { return Ok(None) };
+        let Some(model) = &self.baseline_spec else { return Ok(None) };
         let Config { dataset, schedule, train, sampling, experiment, .. } = &self.config;
         let key = (
-            &model,
+            model,
             dataset,
             (schedule, &self.placement),
             self.config.metrics.measured(),
@@ -136,12 +154,8 @@ impl<'a> Setup<'a> {
             &experiment.device,
         );
         let fit = || {
-            let settled = self.settle(&model)?;
-            let model = self.fit(&settled)?;
-            Ok(Baseline {
-                model,
-                settled: Nested::Table { name: settled.name, params: settled.params },
-            })
+            let settled = self.settle(model)?;
+            Ok(Baseline { model: self.fit(&settled)?, settled })
         };
         self.stock.baselines.get_or_make(&key, fit).map(Some).map_err(config::about_baseline)
     }

@@ -9,10 +9,15 @@ use tweedie_data::{Fingerprint, Progress, Task};
 use tweedie_eval::{Cloud, Originals};
 
 use crate::setup::Baseline;
-use crate::{Dataset, Registry, Result};
+use crate::{Config, Dataset, Registry, Result};
+
+/// The name that a run records for a dataset that it was handed. No dataset on disk has it.
+const IN_MEMORY: &str = "in_memory";
 
 pub struct Stock<'a> {
     pub registry: &'a Registry,
+    /// What runs use in place of the dataset that their config names.
+    pub given: Option<Dataset>,
     pub program: String,
     pub narrator: Arc<Narrator>,
     /// Each with how long it took to load.
@@ -27,6 +32,7 @@ impl<'a> Stock<'a> {
     pub fn new(registry: &'a Registry, progress: Arc<dyn Progress>, program: &str) -> Self {
         Self {
             registry,
+            given: None,
             program: program.into(),
             narrator: Arc::new(Narrator {
                 progress,
@@ -38,6 +44,13 @@ impl<'a> Stock<'a> {
             baselines: Recent(Mutex::default()),
             references: Recent(Mutex::default()),
             files: Recent(Mutex::default()),
+        }
+    }
+
+    /// Keeps `config` from naming a dataset that is not the one in use.
+    pub fn name_dataset(&self, config: &mut Config) {
+        if self.given.is_some() {
+            (config.dataset.name, config.dataset.path) = (IN_MEMORY.into(), None);
         }
     }
 }

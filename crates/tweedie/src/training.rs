@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Map, Value, json};
 use tweedie_data::AtPath;
-use tweedie_eval::{Entry, Findings, Picture, Table};
+use tweedie_eval::{Entry, Findings, Listing, Picture};
 use tweedie_kernels::device_jobs;
 
 use crate::output::{RunFolder, npy, write_json, write_picture, write_summary};
@@ -32,7 +32,7 @@ pub fn run(setup: &Setup) -> Result<Run> {
     write_json(&folder.path().join("metrics.json"), &metrics)?;
     let outcome = Ok(Findings { metrics: metrics.clone(), ..Findings::default() });
     let entry = Entry { name: name.clone(), variant: String::new(), swept: Vec::new(), outcome };
-    let summary = write_summary(&[Table::of_figures(&[entry])], folder.path())?;
+    let summary = write_summary(&[Listing::of_figures(&[entry])], folder.path())?;
     let (folder, samples) = (folder.publish()?, Default::default());
     Ok(Run { folder, samples, metrics, summary, report: None, failures: Vec::new() })
 }

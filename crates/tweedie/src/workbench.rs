@@ -16,6 +16,7 @@ pub struct Workbench<'a> {
     registry: &'a Registry,
     progress: Arc<dyn Progress>,
     resume: bool,
+    dataset: Option<Dataset>,
     /// What reports call the command.
     pub(crate) program: String,
 }
@@ -23,13 +24,26 @@ pub struct Workbench<'a> {
 impl<'a> Workbench<'a> {
     /// A silent workbench that knows the models in `registry`, and starts every run afresh.
     pub fn new(registry: &'a Registry) -> Self {
-        Self { registry, progress: Arc::new(Quiet), resume: false, program: "tweedie".into() }
+        Self {
+            registry,
+            progress: Arc::new(Quiet),
+            resume: false,
+            dataset: None,
+            program: "tweedie".into(),
+        }
     }
 
     /// Reports slow work and remarks to `progress`.
     #[must_use]
     pub fn with_progress(self, progress: Arc<dyn Progress>) -> Self {
         Self { progress, ..self }
+    }
+
+    /// Works on `dataset`, in place of the one that a config's `dataset.name` or `dataset.path` names.
+    /// The keys that choose examples, such as `dataset.subset_size`, still apply.
+    #[must_use]
+    pub fn with_dataset(self, dataset: Dataset) -> Self {
+        Self { dataset: Some(dataset), ..self }
     }
 
     /// Whether [`Self::run`] keeps the work that a sweep or its shards have finished, as the command
@@ -70,7 +84,7 @@ impl<'a> Workbench<'a> {
     pub fn fit(&self, config: &Config) -> Result<(Dataset, Box<dyn Denoiser>)> {
         let stock = self.stock();
         let setup = Setup::new(config, &stock)?;
-        let denoiser = setup.fit(&setup.config.model)?.denoiser;
+        let denoiser = setup.fit(&setup.config.model.nested())?.denoiser;
         Ok((setup.dataset, denoiser))
     }
 
@@ -97,7 +111,7 @@ impl<'a> Workbench<'a> {
         let level =
             setup.schedule.level(timestep).map_err(|error| Error::setting("--timestep", error))?;
         let x = setup.read_batch(input)?;
-        let model = setup.fit(&setup.config.model)?;
+        let model = setup.fit(&setup.config.model.nested())?;
         let key = |row| Key::new(config.experiment.seed, row).at_call(timestep as u64);
         let keys = Vec::from_iter((0..x.nrows()).map(key));
         let task = self.progress.start("denoising", x.nrows() as u64);
@@ -119,6 +133,9 @@ impl<'a> Workbench<'a> {
 
     /// A new one for each command, since files may change between them.
     fn stock(&self) -> Stock<'a> {
-        Stock::new(self.registry, self.progress.clone(), &self.program)
+        Stock {
+            given: self.dataset.clone(),
+            ..Stock::new(self.registry, self.progress.clone(), &self.program)
+        }
     }
 }

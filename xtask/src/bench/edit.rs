@@ -16,7 +16,7 @@ const NAME: &str = "benched";
 pub fn run(repeats: usize) -> Result<()> {
     let copy = build::scratch("copy")?;
     copy_checkout(&copy)?;
-    scaffold::new_denoiser(&copy, NAME)?;
+    scaffold::new_denoiser(&copy, NAME, scaffold::Kind::default())?;
     let (source, target) = (copy.join(format!("crates/{NAME}/src/lib.rs")), build::scratch("")?);
     let seconds = |line: &str| {
         let start = Instant::now();
@@ -46,7 +46,7 @@ pub fn run(repeats: usize) -> Result<()> {
 fn edit(source: &Path) -> Result<()> {
     Ok(fs::write(
         source,
-        fs::read_to_string(source)?.replace("level.variance()", "level.variance().abs()"),
+        fs::read_to_string(source)?.replace("temperature.get()", "temperature.get().abs()"),
     )?)
 }
 

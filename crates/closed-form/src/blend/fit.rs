@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use tweedie_denoiser_trait::schedule::{Plan, Sampler, Spacing, Step, add_noise, initial_noise};
 use tweedie_denoiser_trait::{
-    Context, Error, HeldOut, Key, Purpose, Result, check_memory, trajectory,
+    Context, HeldOut, Key, Purpose, Result, check_memory, predict, trajectory,
 };
 
 use super::least_squares::Errors;
-use super::{BlendParams, Mix, channels, predict};
+use super::{BlendParams, Mix, channels};
 
 /// The fit has a seed of its own, so that runs are judged on noise that it has not seen.
 const SEED: u64 = 2718;
@@ -57,11 +57,6 @@ fn fit(
         let keys = Key::for_samples(SEED, 0..x.nrows());
         let answers = terms.iter().map(|term| predict(term, x.view(), level, &keys));
         let answers = answers.collect::<Result<Vec<_>>>()?;
-        if !answers.iter().chain([&x0]).flatten().all(|value| value.is_finite()) {
-            return Err(Error::model(format!(
-                "a model gave NaN or infinity at timestep {timestep}"
-            )));
-        }
         task.advance(1);
         Ok((timestep, Errors::of(&answers, &x0, channels(context.dataset)).best_mix()))
     };

@@ -1,18 +1,18 @@
 mod fit;
 mod least_squares;
-mod weights;
+mod mix;
 
 use std::num::NonZeroUsize;
 
 use ndarray::{Array2, ArrayView2, Axis};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
-use tweedie_denoiser_trait::params::{ByLevel, count, refuse_unused};
-use tweedie_denoiser_trait::{Context, Dataset, Denoiser, Error, Key, Level, Nested, Result};
+use tweedie_denoiser_trait::params::{ByLevel, Tuned, count, refuse_unused};
+use tweedie_denoiser_trait::{
+    Condition, Context, Dataset, Denoiser, Error, Key, Level, Nested, Result, predict, predict_rows,
+};
 
-use self::weights::KEY;
-pub use self::weights::{Mix, Weights};
+pub use self::mix::Mix;
 
 /// The settings of [`Blend`].
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -21,8 +21,8 @@ pub struct BlendParams {
     /// The models to add up: each a name, or a table with `name` and `params`.
     pub terms: Vec<Nested>,
     /// A number for each term, a table of such lists by the noise, or `auto` to fit such a table.
-    #[schemars(with = "Value", title = "[number] | table by sigma or timestep | auto")]
-    pub weights: Weights,
+    #[schemars(title = "[number] | table by sigma or timestep | auto")]
+    pub weights: Tuned<Mix>,
     /// A model, such as a network, whose predictions `auto` should match in place of clean examples.
     pub fit_to: Option<Nested>,
     /// How many held-out examples `auto` fits on, or how many samples of `fit_to`.
@@ -33,7 +33,7 @@ impl Default for BlendParams {
     fn default() -> Self {
         Self {
             terms: ["wiener", "optimal"].map(|name| Nested::Name(name.into())).into(),
-            weights: Weights::Auto,
+            weights: Tuned::Auto,
             fit_to: None,
             fit_examples: count(256),
         }
@@ -49,29 +49,19 @@ impl BlendParams {
             let cause = format!("at most {}", fit::MOST_EXAMPLES);
             return Err(Error::setting("model.params.fit_examples", cause));
         }
-        if self.weights != Weights::Auto {
+        if self.weights != Tuned::Auto {
             refuse_unused(self, &["terms", "weights"], "it needs `weights: auto`")?;
         }
-        self.weights.mixes().into_iter().try_for_each(|mix| mix.check_terms(self.terms.len()))
+        self.weights.given().into_iter().try_for_each(|mix| mix.check_terms(self.terms.len()))
     }
 
     /// With the terms settled, and `auto` or a table by timestep replaced by a table by sigma.
     pub(crate) fn settled(self, context: &Context) -> Result<Self> {
         let terms = self.each_term(|term, place| term.settle(place, context))?;
         let settled = Self { terms, ..self };
-        let weights = match settled.weights {
-            Weights::Fixed(_) => settled.weights,
-            _ => Weights::Table(settled.mixes(context)?.into_table()),
-        };
+        let weights =
+            settled.weights.settled("weights", context, || fit::weights(&settled, context))?;
         Ok(Self { terms: settled.terms, weights, ..Self::default() })
-    }
-
-    fn mixes(&self, context: &Context) -> Result<ByLevel<Mix>> {
-        match &self.weights {
-            Weights::Auto => ByLevel::nearest(fit::weights(self, context)?, context.schedule, KEY),
-            Weights::Fixed(mix) => Ok(ByLevel::always(mix.clone())),
-            Weights::Table(table) => table.by_level(context.schedule, KEY),
-        }
     }
 
     fn build_terms(&self, context: &Context) -> Result<Vec<Box<dyn Denoiser>>> {
@@ -96,33 +86,67 @@ pub struct Blend {
 
 impl Blend {
     /// Builds the terms, and fits `auto` weights.
-    pub fn new(params: &BlendParams, context: &Context) -> Result<Self> {
+    pub fn fit(params: BlendParams, context: &Context) -> Result<Self> {
         let channels = channels(context.dataset);
         params.check()?;
-        params.weights.mixes().into_iter().try_for_each(|mix| mix.check_offsets(channels))?;
+        params.weights.given().into_iter().try_for_each(|mix| mix.check_offsets(channels))?;
         Ok(Self {
-            mixes: params.mixes(context)?,
+            mixes: params
+                .weights
+                .by_level("weights", context, || fit::weights(&params, context))?,
             terms: params.build_terms(context)?,
             plane: context.dataset.width() / channels,
         })
+    }
+
+    /// `ask` gives a term's answers for some rows, which are those where its weight is not zero.
+    fn sum(
+        &self,
+        x: ArrayView2<f32>,
+        mixes: &[&Mix],
+        ask: impl Fn(&dyn Denoiser, &[usize]) -> Result<Array2<f32>>,
+    ) -> Result<Array2<f32>> {
+        let mut total = Array2::<f64>::zeros(x.dim());
+        for (index, term) in self.terms.iter().enumerate() {
+            let rows = Vec::from_iter((0..x.nrows()).filter(|&row| mixes[row].terms[index] != 0.0));
+            if !rows.is_empty() {
+                for (&row, x0) in rows.iter().zip(ask(term, &rows)?.rows()) {
+                    let weight = mixes[row].terms[index];
+                    total
+                        .row_mut(row)
+                        .zip_mut_with(&x0, |total, &x0| *total += weight * f64::from(x0));
+                }
+            }
+        }
+        for (mut row, mix) in total.rows_mut().into_iter().zip(mixes) {
+            for (mut channel, &offset) in
+                row.axis_chunks_iter_mut(Axis(0), self.plane).zip(&mix.offsets)
+            {
+                channel += offset;
+            }
+        }
+        Ok(total.mapv(|total| total as f32))
     }
 }
 
 impl Denoiser for Blend {
     fn denoise(&self, x: ArrayView2<f32>, level: Level, keys: &[Key]) -> Result<Array2<f32>> {
-        let (mix, mut total) = (self.mixes.at(level), Array2::<f64>::zeros(x.dim()));
-        for (term, &weight) in self.terms.iter().zip(&mix.terms) {
-            if weight != 0.0 {
-                let x0 = predict(term, x, level, keys)?;
-                total.zip_mut_with(&x0, |total, &x0| *total += weight * f64::from(x0));
-            }
-        }
-        for (mut channel, &offset) in
-            total.axis_chunks_iter_mut(Axis(1), self.plane).zip(&mix.offsets)
-        {
-            channel += offset;
-        }
-        Ok(total.mapv(|total| total as f32))
+        self.sum(x, &vec![self.mixes.at(level); x.nrows()], |term, _| predict(term, x, level, keys))
+    }
+
+    fn denoise_rows(
+        &self,
+        x: ArrayView2<f32>,
+        conditions: &[Condition],
+        keys: &[Key],
+    ) -> Result<Array2<f32>> {
+        Condition::check(x, conditions, keys)?;
+        let mixes = Vec::from_iter(conditions.iter().map(|own| self.mixes.at(own.level)));
+        self.sum(x, &mixes, |term, rows| {
+            let (conditions, keys): (Vec<_>, Vec<_>) =
+                rows.iter().map(|&row| (conditions[row], keys[row])).unzip();
+            predict_rows(term, x.select(Axis(0), rows).view(), &conditions, &keys)
+        })
     }
 
     fn check_level(&self, level: Level) -> Result<()> {
@@ -136,16 +160,4 @@ impl Denoiser for Blend {
 /// Points have one.
 fn channels(dataset: &Dataset) -> usize {
     if let &[channels, _, _] = dataset.shape() { channels } else { 1 }
-}
-
-/// A term may be anyone's, so the shape of its answer is checked.
-fn predict(
-    term: &dyn Denoiser,
-    x: ArrayView2<f32>,
-    level: Level,
-    keys: &[Key],
-) -> Result<Array2<f32>> {
-    let x0 = term.denoise(x, level, keys)?;
-    tweedie_denoiser_trait::schedule::Error::check_shape(x.dim(), x0.dim())?;
-    Ok(x0)
 }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::names::listed;
 use super::{Labels, mixing};
-use crate::{DEFAULT_BATCH_SIZE, Error};
+use crate::{DEFAULT_BATCH_SIZE, Dataset, Error};
 
 pub const NO_LABELS: &str = "this dataset has no labels: its images need all to be in folders of classes, and an array or a column needs dataset.label_key";
 
@@ -143,6 +143,28 @@ impl Default for DatasetSpec {
 }
 
 impl DatasetSpec {
+    /// The examples of `dataset` that it chooses. Keys that say how to read files are refused.
+    pub fn choose_from(&self, dataset: &Dataset) -> Result<Dataset, Error> {
+        let about_files = [
+            ("split", !self.split.eq_ignore_ascii_case("train")),
+            ("resolution", self.resolution.is_some()),
+            ("value_range", self.value_range.is_some()),
+            ("shape", self.shape.is_some()),
+        ];
+        if let Some((key, _)) = about_files.into_iter().find(|&(_, is_set)| is_set) {
+            return Err(Error::Setting {
+                key,
+                cause: "it is for files, and this dataset is in memory".into(),
+            });
+        }
+        let labels = dataset
+            .labels()
+            .map(|labels| Labels { names: Vec::new(), of_example: labels.to_vec() });
+        let chosen = self.choose(dataset.len(), labels.as_ref())?;
+        let is_all = chosen.iter().copied().eq(0..dataset.len());
+        Ok((!is_all).then(|| dataset.subset(&chosen)).flatten().unwrap_or_else(|| dataset.clone()))
+    }
+
     /// The indices of the examples to keep, in order. Never empty.
     pub(super) fn choose(&self, len: usize, labels: Option<&Labels>) -> Result<Vec<usize>, Error> {
         let mut chosen: Vec<usize> = (0..len).collect();

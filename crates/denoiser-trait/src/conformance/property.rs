@@ -7,7 +7,7 @@ use ndarray::{Array2, ArrayView2, Axis, s};
 use super::case::Case;
 use super::jacobian;
 use super::trial::{Finding, Trial, ask, compare_within, setting_up};
-use crate::{Key, Level};
+use crate::{Condition, Key, Level, predict_rows};
 
 /// Something that holds on every dataset.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -19,6 +19,8 @@ pub enum Property {
     Repeatable,
     /// A row's result does not depend on its batch-mates, its place or the batch's size.
     RowsAreIndependent,
+    /// In a batch of mixed levels, each row gets what it would get at its level alone.
+    MixedLevels,
     /// A batch of no rows gives no rows.
     EmptyBatch,
     /// The first and last levels of linear, cosine and EDM schedules work.
@@ -42,10 +44,11 @@ pub enum Property {
 
 impl Property {
     /// What every denoiser must do.
-    pub const ALWAYS: [Self; 5] = [
+    pub const ALWAYS: [Self; 6] = [
         Self::FiniteAndShaped,
         Self::Repeatable,
         Self::RowsAreIndependent,
+        Self::MixedLevels,
         Self::EmptyBatch,
         Self::EndsOfSchedule,
     ];
@@ -94,6 +97,7 @@ impl Property {
                     ask(denoiser, x, level, keys)
                 })
             }
+            Self::MixedLevels => at_mixed_levels(trial),
             Self::EmptyBatch => ask(denoiser, x.slice(s![..0, ..]), trial.level, &[]).map(drop),
             Self::EndsOfSchedule => {
                 let schedule = trial.case.schedule();
@@ -174,6 +178,22 @@ fn in_other_batches(
     })
 }
 
+/// The rows take turns at three levels.
+fn at_mixed_levels(trial: &Trial) -> Finding {
+    let (Trial { denoiser, x, keys, case, .. }, schedule) = (trial, trial.case.schedule());
+    let level = |row: usize| schedule.levels()[1 + (case.timestep + 331 * (row % 3)) % 998];
+    let conditions = Vec::from_iter((0..x.nrows()).map(|row| Condition::from(level(row))));
+    let found = predict_rows(denoiser, x.view(), &conditions, keys);
+    let found = found.map_err(|error| format!("denoise_rows returned the error \"{error}\""))?;
+    let mut alone = Array2::zeros(x.dim());
+    for (row, mut alone) in alone.rows_mut().into_iter().enumerate() {
+        alone.assign(
+            &ask(denoiser, x.slice(s![row..=row, ..]), level(row), &keys[row..=row])?.row(0),
+        );
+    }
+    trial.compare("from denoise_rows", &found, &alone)
+}
+
 /// Points count as one row of pixels.
 fn shifted(batch: &Array2<f32>, shape: &[usize], [down, right]: [usize; 2]) -> Array2<f32> {
     let (height, width) = match *shape {
@@ -193,6 +213,7 @@ impl fmt::Display for Property {
             Self::FiniteAndShaped => "return finite values in the shape of its input",
             Self::Repeatable => "give the same result from the same seed",
             Self::RowsAreIndependent => "give a row the same result in any batch",
+            Self::MixedLevels => "give a row the same result beside rows at other levels",
             Self::EmptyBatch => "accept an empty batch",
             Self::EndsOfSchedule => "work at a schedule's first and last levels",
             Self::WithinDataRange => "stay within the range of the data",

@@ -6,7 +6,7 @@ use tempfile::TempDir;
 use super::Conformance;
 use super::case::Case;
 use crate::params::count;
-use crate::schedule::add_noise;
+use crate::schedule::{self, add_noise};
 use crate::{Cache, Context, Dataset, Denoiser, Key, Level, Training};
 
 /// The error says what happened, to follow "but".
@@ -96,15 +96,8 @@ pub fn ask(
     let x0 = denoiser.denoise(x, level, keys);
     let x0 =
         x0.map_err(|error| format!("at sigma {sigma:.4} it returned the error \"{error}\""))?;
-    if x0.dim() != x.dim() {
-        return Err(format!("it returned shape {:?} for a batch of shape {:?}", x0.dim(), x.dim()));
-    }
-    match x0.indexed_iter().find(|(_, value)| !value.is_finite()) {
-        Some(((row, column), value)) => {
-            Err(format!("at sigma {sigma:.4}, value {column} of row {row} is {value}"))
-        }
-        None => Ok(x0),
-    }
+    schedule::Error::check_prediction(x, &x0, |_| level).map_err(|error| error.to_string())?;
+    Ok(x0)
 }
 
 fn build(

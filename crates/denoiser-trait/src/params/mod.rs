@@ -7,6 +7,7 @@ mod by_level;
 mod describe;
 mod number;
 mod schema;
+mod tuned;
 
 pub use by_level::{ByLevel, LevelTable, Row};
 pub use describe::{Param, describe};
@@ -17,6 +18,7 @@ use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+pub use tuned::Tuned;
 
 use crate::registry::PARAMS_KEY;
 use crate::{Error, Result};

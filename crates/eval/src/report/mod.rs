@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 pub use self::findings::{Curve, Findings, Preview, SensitivityMap};
-use crate::{Error, Estimate, Table};
+use crate::{Error, Estimate, Listing};
 
 /// Times that would crowd a table. They stay in `metrics.json`.
 const MINOR: [&str; 4] =
@@ -139,7 +139,7 @@ impl Report<'_> {
     }
 }
 
-impl Table {
+impl Listing {
     /// The main figures of each run. A single run's go down the page.
     pub fn of_figures(entries: &[Entry]) -> Self {
         let keys = [figure_keys(entries), vec!["device"]].concat();

@@ -7,16 +7,16 @@ mod cuda;
 #[cfg(feature = "cuda")]
 mod torch;
 
-use std::num::NonZeroUsize;
+use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use faer::{Mat, MatRef};
-use ndarray::{Array2, ArrayView2};
 
 #[cfg(feature = "cuda")]
 pub use self::cuda::forbid_tf32;
-use crate::local::{Group, Job, Tally};
-use crate::{Error, Masks, Softmax, Table};
+use crate::Error;
+use crate::local::{DeviceMasks, DeviceWindows};
+use crate::softmax::DeviceMeans;
 
 /// Caps the megabytes that a table may use on a device.
 const MEMORY_VARIABLE: &str = "TWEEDIE_GPU_MEMORY";
@@ -47,6 +47,16 @@ pub enum Device {
     Wgpu,
     /// CUDA's dense products on libtorch's CPU, to test them without a GPU.
     Libtorch,
+}
+
+/// As `experiment.device` spells it.
+impl fmt::Display for Device {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Cuda(index) => write!(formatter, "cuda:{index}"),
+            other => formatter.write_str(&format!("{other:?}").to_lowercase()),
+        }
+    }
 }
 
 impl Device {
@@ -95,38 +105,18 @@ impl Device {
 #[derive(Default)]
 pub(crate) struct Offload {
     pub dense: Option<Box<dyn Dense>>,
-    pub fused: Option<Box<dyn Fused>>,
+    pub fused: Option<Box<dyn DeviceWindows>>,
 }
 
 /// The work that is large matrix products.
-pub(crate) trait Dense: Send + Sync {
-    /// In stored units.
-    fn softmax_mean(
-        &self,
-        table: &Table,
-        queries: ArrayView2<f32>,
-        softmax: Softmax,
-    ) -> Result<Array2<f64>, Error>;
-
-    fn tally_masked(
-        &self,
-        group: &Group,
-        masks: &Masks,
-        block: NonZeroUsize,
-    ) -> Result<Vec<Tally>, Error>;
-
+pub(crate) trait Dense: DeviceMeans + DeviceMasks {
+    /// `axes·(gains ∘ axesᵀ·offsets)`. The gains have a column for each of the offsets.
     fn filter(
         &self,
         axes: MatRef<f64>,
-        gains: &[f64],
+        gains: &Mat<f64>,
         offsets: &Mat<f64>,
     ) -> Result<Mat<f64>, Error>;
-}
-
-/// The work over windows.
-pub(crate) trait Fused: Send + Sync {
-    /// `None` if the device cannot do it.
-    fn tally(&self, group: &Group, job: Job) -> Result<Option<Vec<Tally>>, Error>;
 }
 
 /// The bytes that the user allows, if they say.

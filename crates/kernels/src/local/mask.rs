@@ -1,6 +1,6 @@
 use fearless_simd::{dispatch, prelude::*};
 
-use crate::vector::set_bits;
+use crate::simd::vector::set_bits;
 
 /// A set of columns.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -21,7 +21,7 @@ impl Mask {
     pub fn reaching(values: &[f32], margin: f32, factors: &[f32], bar: f32) -> Self {
         let width = values.len().min(factors.len());
         let mut mask = Self { words: vec![0; width.div_ceil(64)], width };
-        let whole = dispatch!(crate::Isa::chosen_level(), simd => mask.reach(simd, values, margin, factors, bar));
+        let whole = dispatch!(crate::simd::Isa::chosen_level(), simd => mask.reach(simd, values, margin, factors, bar));
         let reaches = |&n: &usize| (values[n].abs() + margin) * factors[n] >= bar;
         (whole..width).filter(reaches).for_each(|column| mask.insert(column));
         mask

@@ -4,31 +4,37 @@
 //! A [`Sweep`](sweep::Sweep) adds up per-value scores in its own way and hands the sums to a
 //! [`Tally`](tally::Tally). `docs/architecture.md` walks through the method.
 
+mod factors;
+mod gather;
 #[cfg(any(feature = "cuda", feature = "wgpu"))]
 mod integers;
 mod mask;
 mod masked;
+mod masks;
 mod patches;
 mod precision;
 mod slider;
+mod spread;
+mod sums;
 mod sweep;
 mod tally;
+mod tapered;
 mod tile;
 mod tree;
 mod weight;
 mod windows;
 
-pub use mask::Mask;
-pub use masked::Masks;
-pub use windows::{Shifts, Windows};
-
 #[cfg(any(feature = "cuda", feature = "wgpu"))]
-pub(crate) use self::integers::Integers;
+pub use self::{integers::Integers, sweep::Group, tally::Tally, windows::Job};
+pub use mask::Mask;
+pub use masked::{DeviceMasks, masked_mean};
 #[cfg(feature = "cuda")]
-pub(crate) use self::masked::MaskKind;
-pub(crate) use self::sweep::Group;
-pub(crate) use self::tally::Tally;
-pub(crate) use self::windows::Job;
+pub use masks::MaskKind;
+pub use masks::Masks;
+pub use patches::patch_mean;
+pub use spread::spread_mean;
+pub use tapered::tapered_mean;
+pub use windows::{DeviceWindows, Shifts, Windows, window_mean};
 
 /// Vectors that are worked on together, to share their loads, tests and horizontal sums.
 const VECTORS: usize = 4;

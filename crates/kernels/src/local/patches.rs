@@ -4,46 +4,36 @@
 //! weight, and a second spreads each row's shares back over the pixels with another window sum.
 
 use fearless_simd::prelude::*;
-use ndarray::{Array2, ArrayView2};
+use ndarray::Array2;
 
-use super::precision::{Scorer, Sum};
+use super::Pack;
+use super::precision::Scorer;
 use super::slider::{Side, Slider};
-use super::sweep::{Scratch, Sweep, task_rows, with_precision};
+use super::sums::{Part, Single, Sum};
+use super::sweep::{Scratch, Sweep, tasks, with_precision};
 use super::tally::{Pending, Tally};
 use super::tile::Tile;
-use super::windows::{Job, Overlap, WindowSums, Windows, with_channels};
-use super::{Pack, pack};
-use crate::{Error, Softmax, Table};
+use super::windows::{DeviceWindows, Job, Overlap, WindowSums, Windows, with_channels};
+use crate::Error;
+use crate::softmax::Formula;
 
-impl Table {
-    /// For each pixel, the average over the windows that cover it of the weighted mean of the
-    /// rows, each scored on that window alone. Each value is within [`TOLERANCE`](crate::TOLERANCE).
-    ///
-    /// The size must fit in the image.
-    ///
-    /// # Shapes
-    /// `queries` and the result are `[queries, width]`.
-    pub fn patch_mean(
-        &self,
-        queries: ArrayView2<f32>,
-        softmax: Softmax,
-        windows: Windows,
-    ) -> Result<Array2<f32>, Error> {
-        windows.check(self, false, true)?;
-        let ([_, height, width], size) = (windows.shape, windows.size.get());
-        let overlaps = [height, width].map(|len| Overlap {
-            query: 0,
-            image: 0,
-            side: Side { len, size, padding: 0 },
-        });
-        let masses = Masses { shape: windows.shape, overlaps };
-        let tasks = self.offload.fused.is_none().then(|| self.rows().div_ceil(task_rows(&masses)));
-        self.local_means(queries, softmax, &windows.layout(), tasks, |group| {
-            group.fused_or(Job { windows, shifts: None }, || {
-                group.tally(&Shares { windows: &masses, masses: group.tally(&masses) })
-            })
-        })
-    }
+pub fn patch_mean(
+    formula: &Formula,
+    windows: Windows,
+    device: Option<&dyn DeviceWindows>,
+) -> Result<Array2<f32>, Error> {
+    windows.check(formula.table, false, true)?;
+    let ([_, height, width], size) = (windows.shape, windows.size.get());
+    let overlaps = [height, width].map(|len| Overlap {
+        query: 0,
+        image: 0,
+        side: Side { len, size, padding: 0 },
+    });
+    let masses = Masses { shape: windows.shape, overlaps };
+    let (job, tasks) = (Job { windows, shifts: None }, tasks(formula.table, &masses));
+    job.means(formula, &windows.layout(), device, tasks, |group| {
+        group.tally(&Shares { windows: &masses, masses: group.tally(&masses) })
+    })
 }
 
 /// The first sweep.
@@ -131,7 +121,7 @@ fn spread_shares<S: Simd, V: Sum<S>>(
     windows: &WindowSums<S, V>,
     masses: &Tally,
     sums: &mut Vec<Pack<V>>,
-    floats: &mut Vec<Pack<S::f32s>>,
+    floats: &mut Vec<Pack<Single<S>>>,
     pending: &mut Pending<S>,
     tally: &mut Tally,
 ) {
@@ -143,24 +133,20 @@ fn spread_shares<S: Simd, V: Sum<S>>(
         ..side
     });
     let (mut slider, mut counter) = (windows.slider(sums), tally.counter(tile, width, pending));
-    let mut spreader = Slider::new(rows, columns, S::f32s::splat(tile.simd, 0.0), floats);
+    let mut spreader = Slider::new(rows, columns, Single::zero(tile.simd), floats);
     for row in 0..height {
         while let Some(row) = spreader.wanted(row) {
             windows.feed(&mut slider, row);
             let mut sums = slider.sums(row);
             spreader.push(
                 #[inline(always)]
-                |column| {
-                    let (top, mass) = masses.mass(row * columns.len + column);
-                    let weights = counter.weigher.weights(sums.slide(), V::of_top(tile.simd, top));
-                    pack!(v => weights[v] * (mass as f32).recip())
-                },
+                |column| counter.shares(masses, row * columns.len + column, sums.slide()),
             );
         }
         let mut shares = spreader.sums(row);
         for column in 0..width {
             let place = row * width + column;
-            counter.add(place, shares.slide(), &tile.values[place * channels..][..channels]);
+            counter.add_shares(place, shares.slide(), &tile.values[place * channels..][..channels]);
         }
         counter.flush(channels);
     }

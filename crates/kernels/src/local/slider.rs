@@ -19,7 +19,12 @@ impl Side {
     }
 
     #[inline(always)]
-    fn span(self, window: usize) -> Range<usize> {
+    pub fn centre(self, window: usize) -> usize {
+        window + self.size / 2 - self.padding
+    }
+
+    #[inline(always)]
+    pub fn span(self, window: usize) -> Range<usize> {
         window.saturating_sub(self.padding)..(window + self.size - self.padding).min(self.len)
     }
 }

@@ -7,11 +7,14 @@ use fearless_simd::{dispatch, prelude::*};
 use ndarray::{Array2, ArrayView1, ArrayView2, ArrayViewMut2, Axis};
 use rayon::prelude::*;
 
-use super::precision::{Coefficients, Double, Scorer, Terms, Whole};
+use super::Pack;
+use super::precision::{Coefficients, Scorer, Terms};
+use super::sums::{Double, Single, Whole};
 use super::tally::{Pending, Tally};
 use super::tile::{MOST_ROWS, Span, Tile};
-use super::{Job, Pack};
-use crate::{Error, Softmax, Table};
+use crate::Error;
+use crate::softmax::Formula;
+use crate::store::Store;
 
 /// About how many candidates for each place one task weighs.
 const TASK_CANDIDATES: usize = 2048;
@@ -43,7 +46,8 @@ pub trait Sweep: Sync {
 pub struct Scratch<S: Simd> {
     pub whole: Vec<Pack<Whole<S>>>,
     pub double: Vec<Pack<Double<S>>>,
-    pub floats: Vec<Pack<S::f32s>>,
+    pub floats: Vec<Pack<Single<S>>>,
+    pub shares: Vec<Pack<Single<S>>>,
     pub pending: Pending<S>,
 }
 
@@ -64,6 +68,25 @@ macro_rules! with_precision {
 }
 pub(super) use with_precision;
 
+/// The same for sums of scores times factors, whose scratch holds their parts.
+macro_rules! with_parts {
+    ($scorer:expr, $scratch:expr, |$sum:ident, $coefficients:ident, $parts:ident| $body:expr) => {
+        match $scorer {
+            $crate::local::precision::Scorer::Whole($coefficients) => {
+                type $sum<S> = $crate::local::sums::Whole<S>;
+                let $parts = &mut $scratch.floats;
+                $body
+            }
+            $crate::local::precision::Scorer::Double($coefficients) => {
+                type $sum<S> = $crate::local::sums::Double<S>;
+                let $parts = &mut $scratch.double;
+                $body
+            }
+        }
+    };
+}
+pub(super) use with_parts;
+
 /// Where a sweep wants the values.
 pub struct Layout {
     /// The place in a tile of each column of the table.
@@ -78,65 +101,73 @@ pub struct Layout {
 
 /// A few queries that share each tile.
 pub struct Group<'a> {
-    pub table: &'a Table,
+    pub table: &'a Store,
     pub layout: &'a Layout,
     pub span: Span,
     pub scorers: Vec<Scorer>,
 }
 
-impl Table {
-    /// Splits the queries into groups, and reads each query's means off the tally that `work` gives.
-    ///
-    /// `tasks_per_group` is `None` for a device, which takes one full group at a time.
-    pub(super) fn local_means(
-        &self,
-        queries: ArrayView2<f32>,
-        softmax: Softmax,
-        layout: &Layout,
-        tasks_per_group: Option<usize>,
-        work: impl Fn(&Group) -> Result<Vec<Tally>, Error> + Sync,
-    ) -> Result<Array2<f32>, Error> {
-        self.check(queries, softmax)?;
-        if let Some(top) = softmax.top {
-            return Err(Error::Parameter { name: "a local mean's top", value: top.get() as f64 });
-        }
-        let (span, slots) = (Span::of(self), &layout.slots);
-        let scorer = |query: ArrayView1<f32>| {
-            let columns = layout.slope_columns.iter().copied();
-            let coefficients = Coefficients::new(self, span, query, softmax, columns);
-            match layout.terms {
-                Some(terms) => coefficients.narrowed(self, span, terms),
-                None => Scorer::Double(coefficients),
-            }
-        };
-        let per_thread =
-            tasks_per_group.map(|tasks| queries.nrows() * tasks / rayon::current_num_threads());
-        let together =
-            per_thread.map_or(MOST_TOGETHER, |tasks| (tasks / 2).clamp(1, MOST_TOGETHER));
-        let mut means = Array2::zeros(queries.dim());
-        let outputs = means.axis_chunks_iter_mut(Axis(0), together);
-        let groups: Vec<_> = queries.axis_chunks_iter(Axis(0), together).zip(outputs).collect();
-        let finish = |(queries, mut means): (ArrayView2<f32>, ArrayViewMut2<f32>)| {
-            let scorers = (0..queries.nrows()).map(|row| scorer(queries.row(row))).collect();
-            let tallies = work(&Group { table: self, layout, span, scorers })?;
-            for (tally, output) in tallies.iter().zip(means.rows_mut()) {
-                let by_slot = tally.means();
-                for ((output, &slot), &own) in
-                    output.into_iter().zip(slots).zip(&self.summary.ranges)
-                {
-                    let (low, high) = if layout.mixes_columns { span.range } else { own };
-                    let mean = (by_slot[slot] + f64::from(span.middle)).clamp(low, high);
-                    *output = self.coding.decode(mean) as f32;
-                }
-            }
-            Ok(())
-        };
-        match tasks_per_group {
-            Some(_) => groups.into_par_iter().try_for_each(finish)?,
-            None => groups.into_iter().try_for_each(finish)?,
-        }
-        Ok(means)
+/// Splits the queries into groups, and reads each query's means off the tally that `work` gives.
+///
+/// `tasks_per_group` is `None` for a device, which takes one full group at a time.
+pub fn local_means(
+    formula: &Formula,
+    layout: &Layout,
+    tasks_per_group: Option<usize>,
+    work: impl Fn(&Group) -> Result<Vec<Tally>, Error> + Sync,
+) -> Result<Array2<f32>, Error> {
+    let (table, queries, softmax) = (formula.table, formula.queries, formula.softmax(0));
+    if let Some(top) = softmax.top {
+        return Err(Error::Parameter { name: "a local mean's top", value: top.get() as f64 });
     }
+    let (span, slots) = (Span::of(table), &layout.slots);
+    let scorer = |query: ArrayView1<f32>| {
+        let columns = layout.slope_columns.iter().copied();
+        let coefficients = Coefficients::new(table, span, query, softmax, columns);
+        match layout.terms {
+            Some(terms) => coefficients.narrowed(table, span, terms),
+            None => Scorer::Double(coefficients),
+        }
+    };
+    let per_thread =
+        tasks_per_group.map(|tasks| queries.nrows() * tasks / rayon::current_num_threads());
+    let together = per_thread.map_or(MOST_TOGETHER, |tasks| (tasks / 2).clamp(1, MOST_TOGETHER));
+    let mut means = Array2::zeros(queries.dim());
+    let outputs = means.axis_chunks_iter_mut(Axis(0), together);
+    let groups: Vec<_> = queries.axis_chunks_iter(Axis(0), together).zip(outputs).collect();
+    let finish = |(queries, mut means): (ArrayView2<f32>, ArrayViewMut2<f32>)| {
+        let scorers = (0..queries.nrows()).map(|row| scorer(queries.row(row))).collect();
+        let tallies = work(&Group { table, layout, span, scorers })?;
+        for (tally, output) in tallies.iter().zip(means.rows_mut()) {
+            let by_slot = tally.means();
+            for ((output, &slot), &own) in output.into_iter().zip(slots).zip(&table.summary.ranges)
+            {
+                let (low, high) = if layout.mixes_columns { span.range } else { own };
+                let mean = (by_slot[slot] + f64::from(span.middle)).clamp(low, high);
+                *output = table.coding.decode(mean) as f32;
+            }
+        }
+        Ok(())
+    };
+    match tasks_per_group {
+        Some(_) => groups.into_par_iter().try_for_each(finish)?,
+        None => groups.into_iter().try_for_each(finish)?,
+    }
+    Ok(means)
+}
+
+/// The means that one `sweep` on the CPU gives.
+pub fn swept_means(
+    formula: &Formula,
+    layout: &Layout,
+    sweep: &impl Sweep,
+) -> Result<Array2<f32>, Error> {
+    local_means(formula, layout, Some(tasks(formula.table, sweep)), |group| Ok(group.tally(sweep)))
+}
+
+/// How many tasks a group's sweep is cut into.
+pub fn tasks(table: &Store, sweep: &impl Sweep) -> usize {
+    table.rows().div_ceil(task_rows(sweep))
 }
 
 /// The most rows in one task.
@@ -145,20 +176,6 @@ pub fn task_rows(sweep: &impl Sweep) -> usize {
 }
 
 impl Group<'_> {
-    /// What the table's device makes of `job`, or `on_cpu` if there is none that can do it.
-    pub fn fused_or(
-        &self,
-        job: Job,
-        on_cpu: impl FnOnce() -> Vec<Tally>,
-    ) -> Result<Vec<Tally>, Error> {
-        let fused = self.table.offload.fused.as_ref().map(|fused| fused.tally(self, job));
-        Ok(fused
-            .transpose()?
-            .flatten()
-            .inspect(|_| crate::count_device_job())
-            .unwrap_or_else(on_cpu))
-    }
-
     /// One softmax over all the rows.
     pub fn tally(&self, sweep: &impl Sweep) -> Vec<Tally> {
         self.tally_rows(sweep, 0..self.table.rows())
@@ -178,7 +195,7 @@ impl Group<'_> {
             rows,
             task_rows(sweep),
             MOST_ROWS,
-            &|rows| dispatch!(self.table.isa().level, simd => self.task(simd, sweep, rows)),
+            &|rows| dispatch!(self.table.isa.level, simd => self.task(simd, sweep, rows)),
         )
     }
 
@@ -195,6 +212,7 @@ impl Group<'_> {
             whole: Vec::new(),
             double: Vec::new(),
             floats: Vec::new(),
+            shares: Vec::new(),
             pending: Pending::default(),
         };
         for start in rows.clone().step_by(Tile::<S>::ROWS) {

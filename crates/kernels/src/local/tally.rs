@@ -2,15 +2,18 @@
 
 use fearless_simd::prelude::*;
 
-use super::precision::{Scorer, Sum};
+use super::precision::Scorer;
+use super::sums::{Single, Sum};
 use super::tile::Tile;
 use super::weight::Weigher;
-use super::{Pack, VECTORS};
-use crate::TOLERANCE;
-use crate::vector::exp2;
+use super::{Pack, VECTORS, pack};
+use crate::simd::vector::exp2;
+use crate::softmax::TOLERANCE;
 
 /// How many octaves a weight may pass 1 before its place's top is raised.
 const SLACK: f64 = 8.0;
+/// The places that a [`Batch`] counts between flushes.
+const BATCH: usize = 16;
 
 /// At each place a sum of scores `s` weighs `2^((s - top)·unit)`.
 pub struct Tally {
@@ -65,10 +68,14 @@ impl Tally {
         }
     }
 
-    /// The top of `place`, and the sum of its weights.
+    /// The same for places that come in any order, each with `CHANNELS` values.
     #[inline(always)]
-    pub fn mass(&self, place: usize) -> (f64, f64) {
-        (self.tops[place], self.totals[place * self.stride])
+    pub fn batch<'a, S: Simd, V: Sum<S>, const CHANNELS: usize>(
+        &'a mut self,
+        tile: &Tile<S>,
+        pending: &'a mut Pending<S>,
+    ) -> Batch<'a, S, V, CHANNELS> {
+        Batch { counter: self.counter(tile, BATCH, pending), seen: 0 }
     }
 
     /// Takes in a tally of other rows.
@@ -118,7 +125,7 @@ impl<S: Simd> Default for Pending<S> {
 /// Counts one tile into a tally. A place must be flushed before it is counted again.
 pub struct Counter<'a, S: Simd, V> {
     simd: S,
-    pub weigher: Weigher<S, V>,
+    weigher: Weigher<S, V>,
     unit: f64,
     negligible: V,
     slack: V,
@@ -148,9 +155,22 @@ impl<S: Simd, V: Sum<S>> Counter<'_, S, V> {
         self.add(place, weights, values);
     }
 
+    /// The rows' shares of the weight that a finished tally has at `place`, where they score `sums`.
+    #[inline(always)]
+    pub fn shares(&self, finished: &Tally, place: usize, sums: Pack<V>) -> Pack<Single<S>> {
+        let (top, mass) = (finished.tops[place], finished.totals[place * finished.stride]);
+        let weights = self.weigher.weights(sums, V::of_top(self.simd, top));
+        pack!(v => Single(weights[v] * (mass as f32).recip()))
+    }
+
     /// Counts rows with weights that are already final.
     #[inline(always)]
-    pub fn add(&mut self, place: usize, weights: Pack<S::f32s>, values: &[Pack<S::f32s>]) {
+    pub fn add_shares(&mut self, place: usize, shares: Pack<Single<S>>, values: &[Pack<S::f32s>]) {
+        self.add(place, pack!(v => shares[v].0), values);
+    }
+
+    #[inline(always)]
+    fn add(&mut self, place: usize, weights: Pack<S::f32s>, values: &[Pack<S::f32s>]) {
         let stride = 1 + values.len();
         let totals = &mut self.pending_totals[self.pending * stride..][..stride];
         let mut mass = weights[0];
@@ -179,6 +199,29 @@ impl<S: Simd, V: Sum<S>> Counter<'_, S, V> {
             }
         }
         self.pending = 0;
+    }
+}
+
+/// A counter that flushes itself.
+pub struct Batch<'a, S: Simd, V, const CHANNELS: usize> {
+    counter: Counter<'a, S, V>,
+    seen: usize,
+}
+
+impl<'a, S: Simd, V: Sum<S>, const CHANNELS: usize> Batch<'a, S, V, CHANNELS> {
+    /// The counter, with room for one more place.
+    #[inline(always)]
+    pub fn next_place(&mut self) -> &mut Counter<'a, S, V> {
+        if self.seen.is_multiple_of(BATCH) {
+            self.counter.flush(CHANNELS);
+        }
+        self.seen += 1;
+        &mut self.counter
+    }
+
+    #[inline(always)]
+    pub fn finish(mut self) {
+        self.counter.flush(CHANNELS);
     }
 }
 

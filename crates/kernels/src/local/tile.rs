@@ -6,11 +6,11 @@ use fearless_simd::prelude::*;
 
 use super::weight::ABSENT;
 use super::{Pack, VECTORS, pack};
-use crate::Table;
-use crate::arithmetic::{Arithmetic, Pairs, Singles};
-use crate::panel::{DEPTH, Panel};
-use crate::table::Values;
-use crate::vector::{LINE, prefetch};
+use crate::product::arithmetic::{Arithmetic, Pairs, Singles};
+use crate::product::panel::{DEPTH, Panel};
+use crate::simd::vector::{LINE, prefetch};
+use crate::store::Store;
+use crate::store::Values;
 
 /// The most rows in a tile, whatever the instructions.
 pub const MOST_ROWS: usize = VECTORS * 16;
@@ -25,7 +25,7 @@ pub struct Span {
 }
 
 impl Span {
-    pub fn of(table: &Table) -> Self {
+    pub fn of(table: &Store) -> Self {
         let widen = |(low, high): (f64, f64), &(a, b): &(f64, f64)| (low.min(a), high.max(b));
         let (low, high) = table.summary.ranges.iter().fold((f64::MAX, f64::MIN), widen);
         let is_exact = matches!(table.values(), Values::Bytes(_));
@@ -56,7 +56,7 @@ impl<S: Simd> Tile<S> {
 
     /// Takes up to [`Self::ROWS`] rows, and puts column `n` in `values[slots[n]]`.
     #[inline(always)]
-    pub fn load(&mut self, table: &Table, rows: Range<usize>, slots: &[usize], span: Span) {
+    pub fn load(&mut self, table: &Store, rows: Range<usize>, slots: &[usize], span: Span) {
         match table.values() {
             Values::Bytes(_) => self.turn(Pairs(self.simd), table, rows.start, slots, span),
             Values::Floats(_) => self.turn(Singles(self.simd), table, rows.start, slots, span),
@@ -73,7 +73,7 @@ impl<S: Simd> Tile<S> {
     fn turn<A: Arithmetic<Simd = S>>(
         &mut self,
         arithmetic: A,
-        table: &Table,
+        table: &Store,
         row: usize,
         slots: &[usize],
         span: Span,

@@ -2,7 +2,7 @@
 
 use fearless_simd::prelude::*;
 
-use super::precision::Sum;
+use super::sums::Sum;
 use super::tile::Tile;
 use super::{Pack, pack};
 

@@ -3,15 +3,18 @@
 use std::num::NonZeroUsize;
 
 use fearless_simd::prelude::*;
-use ndarray::{Array2, ArrayView2};
+use ndarray::Array2;
 
 use super::Pack;
-use super::precision::{Coefficients, Scorer, Sum, Terms};
+use super::precision::{Coefficients, Scorer, Terms};
 use super::slider::{Side, Slider};
-use super::sweep::{Layout, Scratch, Sweep, task_rows, with_precision};
-use super::tally::{Pending, Tally};
+use super::sums::Sum;
+use super::sweep::{Group, Layout, Scratch, Sweep, local_means, tasks, with_precision};
+use super::tally::{Counter, Pending, Tally};
 use super::tile::Tile;
-use crate::{Error, Softmax, Table};
+use crate::Error;
+use crate::softmax::Formula;
+use crate::store::Store;
 
 /// Square windows on rows that are images.
 #[derive(Debug, Clone, Copy)]
@@ -38,39 +41,46 @@ pub enum Shifts {
 #[cfg_attr(not(any(feature = "cuda", feature = "wgpu")), expect(dead_code))]
 pub struct Job {
     pub windows: Windows,
-    /// `None` for [`Table::patch_mean`].
+    /// `None` for a patch mean.
     pub shifts: Option<Shifts>,
 }
 
-impl Table {
-    /// For each pixel, the weighted mean of the centres of the windows that `shifts` offers, each
-    /// scored on its own values alone. Each value is within [`TOLERANCE`](crate::TOLERANCE).
-    ///
-    /// The size must be odd, and with [`Shifts::Wrapped`] it must fit in the image.
-    ///
-    /// # Shapes
-    /// `queries` and the result are `[queries, width]`.
-    pub fn window_mean(
-        &self,
-        queries: ArrayView2<f32>,
-        softmax: Softmax,
-        windows: Windows,
-        shifts: Shifts,
+/// A device's own way to sweep windows.
+pub trait DeviceWindows: Send + Sync {
+    /// `None` if the device cannot do it.
+    fn tally(&self, group: &Group, job: Job) -> Result<Option<Vec<Tally>>, Error>;
+}
+
+impl Job {
+    /// What the `device` makes of it, or `on_cpu` if there is none that can do it.
+    pub(super) fn means(
+        self,
+        formula: &Formula,
+        layout: &Layout,
+        device: Option<&dyn DeviceWindows>,
+        cpu_tasks: usize,
+        on_cpu: impl Fn(&Group) -> Vec<Tally> + Sync,
     ) -> Result<Array2<f32>, Error> {
-        windows.check(self, true, shifts == Shifts::Wrapped)?;
-        let [_, height, width] = windows.shape;
-        let [rows, columns] = [height, width].map(|len| shifts.along(len, windows.size.get() / 2));
-        let sweep = Centres { shape: windows.shape, rows, columns };
-        let tasks = self.offload.fused.is_none().then(|| self.rows().div_ceil(task_rows(&sweep)));
-        let layout = Layout { mixes_columns: sweep.candidates_per_row() > 1, ..windows.layout() };
-        self.local_means(queries, softmax, &layout, tasks, |group| {
-            group.fused_or(Job { windows, shifts: Some(shifts) }, || group.tally(&sweep))
+        local_means(formula, layout, device.is_none().then_some(cpu_tasks), |group| {
+            let found = device.map(|device| device.tally(group, self)).transpose()?;
+            Ok(found.flatten().unwrap_or_else(|| on_cpu(group)))
         })
     }
 }
 
+pub fn window_mean(
+    formula: &Formula,
+    windows: Windows,
+    shifts: Shifts,
+    device: Option<&dyn DeviceWindows>,
+) -> Result<Array2<f32>, Error> {
+    let (sweep, layout) = Centres::new(formula.table, windows, shifts)?;
+    let (job, tasks) = (Job { windows, shifts: Some(shifts) }, tasks(formula.table, &sweep));
+    job.means(formula, &layout, device, tasks, |group| group.tally(&sweep))
+}
+
 impl Windows {
-    pub(super) fn check(self, table: &Table, odd: bool, inside: bool) -> Result<(), Error> {
+    pub(super) fn check(self, table: &Store, odd: bool, inside: bool) -> Result<(), Error> {
         let ([_, height, width], size) = (self.shape, self.size.get());
         let values = self.shape.into_iter().fold(1, usize::saturating_mul);
         if values != table.width() {
@@ -93,7 +103,11 @@ impl Windows {
         Layout {
             slots: (0..channels * pixels).map(|n| n % pixels * channels + n / pixels).collect(),
             slope_columns: (0..2 * channels * pixels).map(slope_column).collect(),
-            terms: Some(Terms { pixels: size.min(height) * size.min(width), channels }),
+            terms: Some(Terms {
+                pixels: size.min(height) * size.min(width),
+                channels,
+                products: 0,
+            }),
             mixes_columns: false,
         }
     }
@@ -149,13 +163,9 @@ impl<S: Simd, V: Sum<S>> WindowSums<'_, S, V> {
     /// Gives `slider` the rows that it needs for window row `row`.
     #[inline(always)]
     pub fn feed(&self, slider: &mut Slider<V>, row: usize) {
-        let ([channels, height, width], [rows, columns]) = (self.shape, self.overlaps);
-        let (len, curvature) = (columns.side.len * channels, self.coefficients.curvature);
+        let (channels, curvature) = (self.shape[0], self.coefficients.curvature);
         while let Some(row) = slider.wanted(row) {
-            let query = wrap(rows.query + row, height) * 2 * width + columns.query;
-            let slopes = &self.coefficients.slopes[query * channels..][..len];
-            let image = (rows.image + row) * width + columns.image;
-            let values = &self.tile.values[image * channels..][..len];
+            let (values, slopes) = self.row(row);
             slider.push(
                 #[inline(always)]
                 |column| {
@@ -165,6 +175,39 @@ impl<S: Simd, V: Sum<S>> WindowSums<'_, S, V> {
                 },
             );
         }
+    }
+
+    /// One row of the part that the tile shares with the query: its values, and their slopes.
+    #[inline(always)]
+    pub fn row(&self, row: usize) -> (&[Pack<S::f32s>], &[V::Real]) {
+        let ([channels, height, width], [rows, columns]) = (self.shape, self.overlaps);
+        let query = wrap(rows.query + row, height) * 2 * width + columns.query;
+        let (image, len) =
+            ((rows.image + row) * width + columns.image, columns.side.len * channels);
+        (
+            &self.tile.values[image * channels..][..len],
+            &self.coefficients.slopes[query * channels..][..len],
+        )
+    }
+
+    /// Counts the centres of window row `row`, with the sum that `sums` gives for each column in turn.
+    #[inline(always)]
+    pub fn weigh_centres(
+        &self,
+        row: usize,
+        counter: &mut Counter<S, V>,
+        mut sums: impl FnMut(usize) -> Pack<V>,
+    ) {
+        let ([channels, height, width], [rows, columns]) = (self.shape, self.overlaps);
+        let (top, left) = (rows.side.centre(row), columns.side.centre(0));
+        let places = wrap(rows.query + top, height) * width;
+        let centres = (rows.image + top) * width + columns.image + left;
+        for column in 0..columns.side.windows() {
+            let place = places + wrap(columns.query + left + column, width);
+            let centre = &self.tile.values[(centres + column) * channels..][..channels];
+            counter.weigh(place, sums(column), centre);
+        }
+        counter.flush(channels);
     }
 }
 
@@ -186,10 +229,25 @@ macro_rules! with_channels {
 }
 pub(super) use with_channels;
 
-struct Centres {
-    shape: [usize; 3],
+pub struct Centres {
+    pub shape: [usize; 3],
     rows: Vec<Overlap>,
     columns: Vec<Overlap>,
+}
+
+impl Centres {
+    pub fn new(table: &Store, windows: Windows, shifts: Shifts) -> Result<(Self, Layout), Error> {
+        windows.check(table, true, shifts == Shifts::Wrapped)?;
+        let [_, height, width] = windows.shape;
+        let [rows, columns] = [height, width].map(|len| shifts.along(len, windows.size.get() / 2));
+        let layout = Layout { mixes_columns: rows.len() * columns.len() > 1, ..windows.layout() };
+        Ok((Self { shape: windows.shape, rows, columns }, layout))
+    }
+
+    #[inline(always)]
+    pub fn overlaps(&self) -> impl Iterator<Item = [Overlap; 2]> {
+        self.rows.iter().flat_map(|&rows| self.columns.iter().map(move |&columns| [rows, columns]))
+    }
 }
 
 impl Sweep for Centres {
@@ -210,15 +268,12 @@ impl Sweep for Centres {
         scratch: &mut Scratch<S>,
         tally: &mut Tally,
     ) {
-        for &rows in &self.rows {
-            for &columns in &self.columns {
-                let overlaps = [rows, columns];
-                with_precision!(scorer, scratch, |coefficients, sums| {
-                    with_channels!(self.shape, shape => {
-                        weigh_centres(&WindowSums { tile, coefficients, shape, overlaps }, sums, &mut scratch.pending, tally);
-                    });
+        for overlaps in self.overlaps() {
+            with_precision!(scorer, scratch, |coefficients, sums| {
+                with_channels!(self.shape, shape => {
+                    weigh_centres(&WindowSums { tile, coefficients, shape, overlaps }, sums, &mut scratch.pending, tally);
                 });
-            }
+            });
         }
     }
 }
@@ -230,21 +285,17 @@ fn weigh_centres<S: Simd, V: Sum<S>>(
     pending: &mut Pending<S>,
     tally: &mut Tally,
 ) {
-    let WindowSums { tile, shape: [channels, height, width], overlaps: [rows, columns], .. } =
-        *windows;
-    let [top, left] = [rows.side, columns.side].map(|side| side.size / 2 - side.padding);
-    let (mut slider, mut counter) = (windows.slider(scratch), tally.counter(tile, width, pending));
-    for row in 0..rows.side.windows() {
+    let mut slider = windows.slider(scratch);
+    let mut counter = tally.counter(windows.tile, windows.shape[2], pending);
+    for row in 0..windows.overlaps[0].side.windows() {
         windows.feed(&mut slider, row);
         let mut sums = slider.sums(row);
-        let places = wrap(rows.query + top + row, height) * width;
-        let centres = (rows.image + top + row) * width + columns.image + left;
-        for column in 0..columns.side.windows() {
-            let place = places + wrap(columns.query + left + column, width);
-            let centre = &tile.values[(centres + column) * channels..][..channels];
-            counter.weigh(place, sums.slide(), centre);
-        }
-        counter.flush(channels);
+        windows.weigh_centres(
+            row,
+            &mut counter,
+            #[inline(always)]
+            |_| sums.slide(),
+        );
     }
 }
 

@@ -5,11 +5,12 @@ use std::num::NonZeroUsize;
 use faer::prelude::Solve;
 use faer::{Col, ColRef, Mat, Side};
 use ndarray::{Array2, ArrayView2, Axis};
-use tweedie_closed_form::posterior;
-use tweedie_denoiser_trait::Level;
-use tweedie_kernels::{Error, Neighbourhood, Table};
+use tweedie_denoiser_trait::data::Shared;
+use tweedie_denoiser_trait::kernels::{Error, Table};
+use tweedie_denoiser_trait::{Level, posterior};
 
 use super::basis::Basis;
+use super::neighbours::Neighbours;
 
 /// A covariance is off by less than this share of the variances along its two axes.
 const ROUNDING: f64 = 1e-12;
@@ -17,6 +18,8 @@ const ROUNDING: f64 = 1e-12;
 pub struct Examples {
     pub basis: Basis,
     /// Each patch, in that basis.
+    pub coordinates: Shared<f32>,
+    /// The same values.
     pub table: Table,
 }
 
@@ -33,7 +36,8 @@ impl Examples {
         let seen = self.basis.axes().transpose() * offsets;
         let queries =
             Array2::from_shape_fn((x.nrows(), seen.nrows()), |(i, n)| seen[(n, i)] as f32);
-        let estimate = |i, nearest: Neighbourhood| estimate(seen.col(i), &nearest, level);
+        let (patches, width) = (&*self.coordinates, seen.nrows());
+        let estimate = |i, gaps| estimate(seen.col(i), &Neighbours { patches, width, gaps }, level);
         let estimates = self.table.neighbourhoods(queries.view(), a, neighbours, estimate)?;
         let (mut estimates, trusts): (Vec<_>, Vec<_>) = estimates.into_iter().unzip();
 
@@ -53,7 +57,7 @@ impl Examples {
 }
 
 /// The posterior mean under a Gaussian fitted to the `nearest` patches, and how far to trust it.
-fn estimate(seen: ColRef<f64>, nearest: &Neighbourhood, level: Level) -> (Col<f64>, f64) {
+fn estimate(seen: ColRef<f64>, nearest: &Neighbours, level: Level) -> (Col<f64>, f64) {
     let (a, v, rank) = (level.signal(), level.variance(), seen.nrows());
     let mean_gap = nearest.mean_gap() * a / v;
     if mean_gap <= 0.5 {

@@ -1,5 +1,6 @@
 mod basis;
 mod examples;
+mod neighbours;
 mod windows;
 
 use std::num::NonZeroUsize;
@@ -8,11 +9,11 @@ use ndarray::{Array2, ArrayView2, Axis};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tweedie_closed_form::Wiener;
-use tweedie_denoiser_trait::params::count;
+use tweedie_denoiser_trait::kernels::Table;
+use tweedie_denoiser_trait::params::{NoParams, count};
 use tweedie_denoiser_trait::{
     Context, Dataset, Denoiser, Device, Error, Key, Level, Result, check_memory,
 };
-use tweedie_kernels::Table;
 
 use self::basis::Basis;
 use self::examples::Examples;
@@ -80,23 +81,24 @@ pub struct LocalWiener {
 
 impl LocalWiener {
     /// Finds each window's principal axes and places every example along them, or finds that cached.
-    pub fn new(params: &LocalWienerParams, context: &Context) -> Result<Self> {
+    pub fn fit(params: LocalWienerParams, context: &Context) -> Result<Self> {
         let (dataset, cache) = (context.dataset, context.cache);
         let tiling = Window::tiling(dataset.shape(), params.patch_size.get());
         params.check(&tiling, dataset)?;
         let images = if params.mirror { with_mirror_images(dataset)? } else { dataset.clone() };
-        let wiener = Wiener::fit(&images, cache, Device::Cpu)?;
+        let mut of_images = *context;
+        (of_images.dataset, of_images.device) = (&images, Device::Cpu);
+        let wiener = Wiener::fit(NoParams {}, &of_images)?;
         let task = cache.progress().start("projecting the windows", tiling.len() as u64);
         let mut windows = Vec::<(Window, Examples)>::new();
         for window in tiling {
             let (basis, coordinates) = Basis::fit(&images, &window, params.rank, cache)?;
             if !coordinates.is_empty() {
-                let mut table =
-                    Table::of_floats(coordinates, basis.variances.len()).map_err(Error::model)?;
+                let mut table = Table::of_floats(coordinates.clone(), basis.variances.len())?;
                 if let Some((_, first)) = windows.first() {
                     table = table.sharing_memory_with(&first.table);
                 }
-                windows.push((window, Examples { basis, table }));
+                windows.push((window, Examples { basis, coordinates, table }));
             }
             task.advance(1);
         }
@@ -109,8 +111,7 @@ impl Denoiser for LocalWiener {
         let mut x0 = self.wiener.denoise(x, level, keys)?;
         for (Window { values, shares }, examples) in &self.windows {
             let patches = x.select(Axis(1), values);
-            let corrections = examples.corrections(patches.view(), level, self.neighbours);
-            let corrections = corrections.map_err(Error::model)?;
+            let corrections = examples.corrections(patches.view(), level, self.neighbours)?;
             for (row, mut x0) in x0.rows_mut().into_iter().enumerate() {
                 for (place, (&value, share)) in values.iter().zip(shares).enumerate() {
                     x0[value] += (share * corrections[(place, row)]) as f32;

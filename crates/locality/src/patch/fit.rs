@@ -4,13 +4,12 @@ use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 
 use ndarray::{Array2, s};
-use tweedie_closed_form::{posterior, table_of};
 use tweedie_denoiser_trait::data::Fingerprint;
+use tweedie_denoiser_trait::kernels::Windows;
 use tweedie_denoiser_trait::schedule::add_noise;
 use tweedie_denoiser_trait::{
-    Context, Denoiser, Error, HeldOut, Key, Level, Nested, Purpose, Result,
+    Context, Denoiser, Error, HeldOut, Key, Level, Nested, Purpose, Result, posterior, table_of,
 };
-use tweedie_kernels::Windows;
 
 use super::{PatchMethod, check_size, image_shape};
 
@@ -38,7 +37,7 @@ pub fn sizes<M: PatchMethod>(
     teacher: Option<&Nested>,
     context: &Context,
 ) -> Result<BTreeMap<usize, usize>> {
-    let shape = image_shape::<M>(context.dataset)?;
+    let shape = image_shape::<M>(context)?;
     let candidates = candidates(method, shape);
     let pixels = shape[1] * shape[2];
     // Weighing a pixel costs about as much as one more channel.
@@ -78,8 +77,7 @@ pub fn sizes<M: PatchMethod>(
             best = descend(best, candidates.len(), |index| {
                 let windows = Windows { shape, size: candidates[index] };
                 let found = method.mean(&images, x.view(), posterior(level, 1.0), windows);
-                Ok((found.map_err(Error::model)? - &wanted)
-                    .fold(0.0, |sum, &gap| sum + f64::from(gap).powi(2)))
+                Ok((found? - &wanted).fold(0.0, |sum, &gap| sum + f64::from(gap).powi(2)))
             })?;
             table.insert(timestep, candidates[best].get());
             task.advance(1);

@@ -7,15 +7,14 @@ use std::num::NonZeroUsize;
 
 use ndarray::{Array2, ArrayView2};
 use serde::Serialize;
-use tweedie_closed_form::{posterior, table_of};
+use tweedie_denoiser_trait::kernels::{Softmax, Table, Windows};
 use tweedie_denoiser_trait::params::ByLevel;
 use tweedie_denoiser_trait::{
-    Context, Dataset, Denoiser, Device, Error, Key, Level, Result, check_memory,
+    Context, Denoiser, Error, Key, Level, Result, check_memory, posterior,
 };
-use tweedie_kernels::{Softmax, Table, Windows};
 
 use self::size::KEY;
-pub use self::size::{PatchParams, PatchSize};
+pub use self::size::PatchParams;
 
 /// About what a thread holds for each value of an image: a tile of 64 floats, and its tallies.
 const BYTES_PER_VALUE: f64 = 512.0;
@@ -36,14 +35,14 @@ pub trait PatchMethod: Serialize + Send + Sync {
         1
     }
 
-    /// The formula.
+    /// Denoises each row of `x` with these `windows`, weighing the `images` by the `posterior` of its level.
     fn mean(
         &self,
         images: &Table,
         x: ArrayView2<f32>,
         posterior: Softmax,
         windows: Windows,
-    ) -> Result<Array2<f32>, tweedie_kernels::Error>;
+    ) -> Result<Array2<f32>, tweedie_denoiser_trait::kernels::Error>;
 }
 
 /// The denoiser of a [`PatchMethod`].
@@ -55,37 +54,27 @@ pub struct Patches<M> {
 }
 
 impl<M: PatchMethod> Patches<M> {
-    /// With one size at every level, on the CPU.
-    pub fn of_size(method: M, dataset: &Dataset, size: usize) -> Result<Self> {
-        let shape = image_shape::<M>(dataset)?;
-        let sizes = ByLevel::always(check_size(&method, shape, size)?);
-        Ok(Self { method, images: table_of(dataset, Device::Cpu)?, shape, sizes })
-    }
-
     /// With any sizes. `auto` fits them, or finds that done in the cache.
-    pub fn new(method: M, params: &PatchParams, context: &Context) -> Result<Self> {
-        let shape = image_shape::<M>(context.dataset)?;
+    pub fn fit(method: M, params: PatchParams, context: &Context) -> Result<Self> {
+        let shape = image_shape::<M>(context)?;
         let sizes = params.sizes(&method, shape, context)?;
-        Ok(Self { method, images: table_of(context.dataset, context.device)?, shape, sizes })
+        Ok(Self { method, images: context.table()?, shape, sizes })
     }
 }
 
 impl<M: PatchMethod> Denoiser for Patches<M> {
     fn denoise(&self, x: ArrayView2<f32>, level: Level, _: &[Key]) -> Result<Array2<f32>> {
         let windows = Windows { shape: self.shape, size: *self.sizes.at(level) };
-        self.method.mean(&self.images, x, posterior(level, 1.0), windows).map_err(Error::model)
+        Ok(self.method.mean(&self.images, x, posterior(level, 1.0), windows)?)
     }
 }
 
 /// Refuses points, and images too large to work on.
-fn image_shape<M: PatchMethod>(dataset: &Dataset) -> Result<[usize; 3]> {
-    let (name, width) = (M::NAME, dataset.width());
+fn image_shape<M: PatchMethod>(context: &Context) -> Result<[usize; 3]> {
+    let (name, width) = (M::NAME, context.dataset.width());
     let bytes = BYTES_PER_VALUE * (width * rayon::current_num_threads()) as f64;
     check_memory(bytes, &format!("{name} on images of {width} values"))?;
-    dataset.shape().try_into().map_err(|_| {
-        let cause = format!("{name} needs images, but this dataset holds points of {width} values");
-        Error::setting("model.name", cause)
-    })
+    context.image_shape()
 }
 
 /// Refuses a size that no image could have.

@@ -9,7 +9,7 @@ use ndarray::Array2;
 use rayon::prelude::*;
 use tweedie_closed_form::Gaussian;
 use tweedie_denoiser_trait::Level;
-use tweedie_kernels::{Mask, add_lower, touched_zeros};
+use tweedie_denoiser_trait::kernels::{Mask, add_lower, touched_zeros};
 
 /// A row of `S` whose diagonal entry is below this is not divided by it.
 const SMALLEST_DIAGONAL: f64 = 1e-6;

@@ -6,10 +6,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 use ndarray::{Array2, ArrayView2};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tweedie_closed_form::{Gaussian, posterior, table_of};
+use tweedie_closed_form::Gaussian;
+use tweedie_denoiser_trait::kernels::{Masks, Table};
 use tweedie_denoiser_trait::params::{NonNegative, Positive};
-use tweedie_denoiser_trait::{Context, Denoiser, Error, Key, Level, Result, check_memory};
-use tweedie_kernels::{Masks, Table};
+use tweedie_denoiser_trait::{
+    Context, Denoiser, Error, Key, Level, Result, check_memory, posterior,
+};
 
 /// The settings of [`PcaLocality`].
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -85,7 +87,7 @@ pub struct PcaLocality {
 
 impl PcaLocality {
     /// Fits the covariance, or finds that done in the cache, which it shares with `wiener`.
-    pub fn new(params: &PcaParams, context: &Context) -> Result<Self> {
+    pub fn fit(params: PcaParams, context: &Context) -> Result<Self> {
         let (dataset, threshold) = (context.dataset, params.mask_threshold.get());
         params.check()?;
         let (width, bytes_each) = (dataset.width(), if threshold > 0.0 { 8.0 } else { 24.0 });
@@ -93,7 +95,7 @@ impl PcaLocality {
         let plane = dataset.shape().iter().rev().take(2).product();
         Ok(Self {
             gaussian: Gaussian::fit(dataset, context.cache)?,
-            examples: table_of(dataset, context.device)?,
+            examples: context.table()?,
             plane: NonZeroUsize::new(plane).unwrap_or(NonZeroUsize::MIN),
             temperature: params.temperature.get(),
             threshold,
@@ -102,7 +104,7 @@ impl PcaLocality {
         })
     }
 
-    fn masks(&self, level: Level) -> Result<Arc<Masks>, tweedie_kernels::Error> {
+    fn masks(&self, level: Level) -> Result<Arc<Masks>, tweedie_denoiser_trait::kernels::Error> {
         // The lock is not held while masks are made, since that lends this thread to other work.
         let latest = || self.latest.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some((_, masks)) = latest().as_ref().filter(|(made_for, _)| *made_for == level) {

@@ -22,7 +22,8 @@ pub fn text(registry: &Registry, topic: Option<&str>) -> Result<String> {
         "keys" => Ok(format!("Keys\n{}", settings(&params::describe::<Config>(), "  "))),
         name => registry.get(name).map(model).map_err(|error| match error {
             Error::Setting { .. } => {
-                let choices = TOPICS.into_iter().chain(registry.models().map(|model| model.name));
+                let choices =
+                    TOPICS.into_iter().chain(registry.models().map(|model| model.name.as_str()));
                 Error::setting(
                     name,
                     format!("no such topic or model; {}", params::suggest(name, choices)),

@@ -9,12 +9,9 @@ use serde_json::{Value, json};
 use tweedie_denoiser_trait::Nested;
 use tweedie_schedule::Schedule;
 
-use super::Model;
 use crate::params::{Positive, count};
 use crate::{Error, Level, Registry, Result};
 
-/// The model that `baseline_path` is short for.
-const NETWORK: &str = "unet";
 const MOST_TIMESTEPS: usize = 1000;
 
 /// What a run measures and saves.
@@ -43,15 +40,9 @@ pub struct Metrics {
 }
 
 impl Metrics {
-    pub(crate) fn baseline(&self) -> Option<Model> {
-        let network = self.baseline_path.as_ref().map(|path| Model {
-            name: NETWORK.into(),
-            params: json!({ "path": path.to_string_lossy() }),
-        });
-        network.or_else(|| match self.baseline.clone()? {
-            Nested::Name(name) => Some(Model { name, params: Value::Null }),
-            Nested::Table { name, params } => Some(Model { name, params }),
-        })
+    pub(crate) fn baseline(&self, registry: &Registry) -> Result<Option<Nested>> {
+        let network = self.baseline_path.as_ref().map(|path| registry.network_at(path));
+        Ok(network.transpose().map_err(about_baseline)?.or_else(|| self.baseline.clone()))
     }
 
     pub(crate) fn on_same_input(&self) -> bool {
@@ -61,11 +52,11 @@ impl Metrics {
     /// Checks all that needs no data, and fills in the baseline's defaults.
     pub(super) fn resolve(&self, registry: &Registry) -> Result<Self> {
         let mut metrics = self.clone();
-        if let Some(Model { name, params }) = self.baseline() {
-            let model = registry.get(&name).map_err(about_baseline)?;
-            let params = model.resolve(&params).map_err(about_baseline)?;
+        if let Some(given) = self.baseline(registry)? {
+            let model = registry.get(given.name()).map_err(about_baseline)?;
+            let params = model.resolve(given.params()).map_err(about_baseline)?;
             if let (Some(baseline), None) = (&mut metrics.baseline, &self.baseline_path) {
-                *baseline = Nested::Table { name: model.name.into(), params };
+                *baseline = Nested::Table { name: model.name.clone(), params };
             }
         }
         let features = self.distribution.iter().flat_map(|spec| &spec.features);

@@ -74,8 +74,8 @@ impl Config {
         let model = registry.get(&self.model.name)?;
         config.remarks.remove_unused_params(&mut config.model.params, model);
         config.model =
-            Model { name: model.name.into(), params: model.resolve(&config.model.params)? };
-        config.experiment.run_name.get_or_insert_with(|| model.name.into());
+            Model { name: model.name.clone(), params: model.resolve(&config.model.params)? };
+        config.experiment.run_name.get_or_insert_with(|| model.name.clone());
         config.metrics = self.metrics.resolve(registry)?;
         config.walk_models(registry, |_, _| Ok(()))?;
         Ok(config)
@@ -108,9 +108,9 @@ impl Config {
         registry: &Registry,
         mut visit: impl FnMut(&tweedie_denoiser_trait::Model, &serde_json::Value) -> Result<()>,
     ) -> Result<()> {
-        registry.walk(&self.model.name, &self.model.params, &mut visit)?;
-        let Some(Model { name, params }) = self.metrics.baseline() else { return Ok(()) };
-        registry.walk(&name, &params, &mut visit).map_err(about_baseline)
+        registry.walk(&self.model.nested(), &mut visit)?;
+        let Some(baseline) = self.metrics.baseline(registry)? else { return Ok(()) };
+        registry.walk(&baseline, &mut visit).map_err(about_baseline)
     }
 
     /// One line for each thing in the files that had no effect.

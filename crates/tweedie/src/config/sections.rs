@@ -5,12 +5,11 @@ use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tweedie_closed_form::kernel_device;
 use tweedie_data::is_writable;
 use tweedie_denoiser_trait::Device;
 use tweedie_schedule::{Plan, Sampler, Schedule, Spacing, Variance};
 
-use crate::{Cache, Error, Result};
+use crate::{Cache, Error, Nested, Result};
 
 /// Names the run, and seeds it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -53,7 +52,7 @@ impl Experiment {
         let device = match name.as_str() {
             "auto" => [Device::Cuda(0), Device::Wgpu]
                 .into_iter()
-                .find(|&gpu| kernel_device(gpu).is_hardware())
+                .find(|gpu| gpu.is_hardware())
                 .unwrap_or_default(),
             "cpu" => Device::Cpu,
             "cuda" => Device::Cuda(0),
@@ -63,7 +62,7 @@ impl Experiment {
                 refuse(format!("`{name}` is none of auto, cpu, cuda, cuda:N and wgpu"))
             })?,
         };
-        let usable = kernel_device(device).check();
+        let usable = device.check();
         usable
             .map(|()| device)
             .map_err(|cause| refuse(format!("{cause}, or set experiment.device=cpu")))
@@ -125,6 +124,13 @@ pub struct Model {
     /// Its own settings, which `tweedie list` shows.
     #[schemars(title = "table")]
     pub params: serde_json::Value,
+}
+
+impl Model {
+    /// As the runner handles every model, wherever a config has it.
+    pub(crate) fn nested(&self) -> Nested {
+        Nested::Table { name: self.name.clone(), params: self.params.clone() }
+    }
 }
 
 impl Default for Model {

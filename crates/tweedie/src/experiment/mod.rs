@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use ndarray::Array2;
 use serde_json::{Map, Value};
 use tweedie_data::{Fingerprint, Progress};
-use tweedie_eval::{Entry, Table};
+use tweedie_eval::{Entry, Listing};
 
 use self::home::Home;
 pub use self::shard::{Shard, plan_table};
@@ -21,7 +21,7 @@ use crate::points::{self, Centres};
 use crate::run::{self, Finished, Tapes};
 use crate::setup::Setup;
 use crate::stock::Stock;
-use crate::{Config, Result};
+use crate::{Config, Error, Result};
 
 /// A finished run. For a sweep, the samples and metrics are the first run's, or empty if that failed.
 #[derive(Debug, Clone)]
@@ -68,8 +68,19 @@ struct Conclusion {
 impl<'a> Experiment<'a> {
     /// Checks the config, and loads the data of any run that has a `subset_size`.
     pub fn plan(config: &Config, stock: &'a Stock) -> Result<Self> {
+        let mut config = config.clone();
+        stock.name_dataset(&mut config);
         let runs = config.runs(stock.registry)?;
-        let mut config = if config.is_sweep() { config } else { &runs[0].config }.clone();
+        let source = |config: &Config| (config.dataset.name.clone(), config.dataset.path.clone());
+        if stock.given.is_some() && runs.iter().any(|run| source(&run.config) != source(&config)) {
+            return Err(Error::setting(
+                "dataset",
+                "a sweep cannot name other datasets while one is given in memory",
+            ));
+        }
+        if !config.is_sweep() {
+            config = runs[0].config.clone();
+        }
         config.experiment.run_name.get_or_insert_with(|| config.model.name.clone());
         let mut experiment = Self { config, runs, stock };
         experiment.lower_sizes();
@@ -135,12 +146,12 @@ impl<'a> Experiment<'a> {
         config: &Config,
         samples: Array2<f32>,
         entries: Vec<Entry>,
-        mut tables: Vec<Table>,
+        mut tables: Vec<Listing>,
         folder: &Path,
     ) -> Result<Conclusion> {
         results::write_csv(&self.runs, &entries, folder)?;
         results::write_report(&self.stock.program, config, &entries, folder)?;
-        tables.push(Table::of_figures(&entries));
+        tables.push(Listing::of_figures(&entries));
         Ok(Conclusion { samples, entries, summary: write_summary(&tables, folder)? })
     }
 

@@ -1,10 +1,10 @@
 use std::str::FromStr;
 
-use tweedie_eval::Table;
+use tweedie_eval::Listing;
 
 use crate::config::Planned;
 use crate::run::Piece;
-use crate::{Error, Result};
+use crate::{Error, Nested, Result};
 
 const MOST_SHARDS: usize = 1 << 20;
 
@@ -48,9 +48,9 @@ impl FromStr for Shard {
 }
 
 /// What `shard` would do, or what all of them would.
-pub fn plan_table(runs: &[Planned], shard: Option<Shard>) -> Table {
+pub fn plan_table(runs: &[Planned], shard: Option<Shard>) -> Listing {
     let share = Vec::from_iter(shard.unwrap_or(Shard { index: 0, count: 1 }).share(runs.len()));
-    let mut table = Table::new(format!("Plan: {} of {} runs", share.len(), runs.len()));
+    let mut table = Listing::new(format!("Plan: {} of {} runs", share.len(), runs.len()));
     table.row(
         "",
         ["model", "dataset", "seed", "sampler", "steps", "samples", "baseline"].map(String::from),
@@ -62,6 +62,10 @@ pub fn plan_table(runs: &[Planned], shard: Option<Shard>) -> Table {
         if piece.count > 1 {
             samples = format!("part {} of {} of {samples}", piece.index + 1, piece.count);
         }
+        let baseline = match (&config.metrics.baseline_path, &config.metrics.baseline) {
+            (Some(path), _) => path.display().to_string(),
+            (None, baseline) => baseline.as_ref().map_or("-", Nested::name).into(),
+        };
         table.row(
             name,
             [
@@ -74,7 +78,7 @@ pub fn plan_table(runs: &[Planned], shard: Option<Shard>) -> Table {
                 serde_json::json!(sampling.sampler).as_str().unwrap_or_default().into(),
                 sampling.num_inference_steps.to_string(),
                 samples,
-                config.metrics.baseline().map_or("-".into(), |baseline| baseline.name),
+                baseline,
             ],
         );
     }

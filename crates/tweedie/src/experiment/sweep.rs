@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 
 use tweedie_data::{AtPath, Progress};
-use tweedie_eval::{Findings, Report, Table};
+use tweedie_eval::{Findings, Listing, Report};
 
 use super::{Conclusion, Experiment, Failure, Home, Shard, results};
 use crate::config::Planned;
@@ -144,7 +144,12 @@ impl Experiment<'_> {
         path.exists().then(read).transpose()
     }
 
-    fn compare_clusters(&self, base: &Setup, home: &Home, folder: &Path) -> Result<Option<Table>> {
+    fn compare_clusters(
+        &self,
+        base: &Setup,
+        home: &Home,
+        folder: &Path,
+    ) -> Result<Option<Listing>> {
         let mut gathered = Vec::new();
         for run in self.runs.iter().filter(|run| run.config.metrics.clusters.is_some()) {
             if let Some((setup, samples)) = self.samples_of(run, home)?

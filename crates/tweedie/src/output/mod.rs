@@ -7,7 +7,7 @@ mod recorder;
 use std::path::Path;
 
 use tweedie_data::AtPath;
-use tweedie_eval::{Picture, Table};
+use tweedie_eval::{Listing, Picture};
 
 pub use self::folder::{
     FORMAT_VERSION, RunFolder, config_text, describe_run, file_name, key_of, parent_of,
@@ -34,7 +34,7 @@ pub fn write_picture(path: &Path, picture: Result<Picture, tweedie_eval::Error>)
 }
 
 /// Writes `summary.txt`, and returns its text.
-pub fn write_summary(tables: &[Table], folder: &Path) -> Result<String> {
+pub fn write_summary(tables: &[Listing], folder: &Path) -> Result<String> {
     let summary: String = tables.iter().map(|table| format!("{table}\n")).collect();
     write(&folder.join("summary.txt"), &summary).map(|()| summary)
 }

@@ -37,7 +37,8 @@ impl<'a> Comparison<'a> {
         tapes: Option<&Tapes>,
     ) -> Result<Option<Self>> {
         let Some(sampling) = Sampling::of_baseline(setup, start, baseline) else { return Ok(None) };
-        let (frames, name) = (tape::frames(&sampling, tapes, true)?, sampling.spec.name);
+        let (frames, name) =
+            (tape::frames(&sampling, tapes, true)?, sampling.spec.name().to_owned());
         let (seconds, samples, details, scores) = Default::default();
         Ok(Some(Self { setup, name, frames, seconds, samples, details, scores }))
     }

@@ -9,10 +9,10 @@ use tweedie_schedule::{Plan, add_noise};
 
 use super::record_by_timestep;
 use crate::batched::Batched;
-use crate::config::{DenoisingSpec, Model, SensitivitySpec};
+use crate::config::{DenoisingSpec, SensitivitySpec};
 use crate::output::npy;
 use crate::setup::Setup;
-use crate::{Error, HeldOut, Key, Level, Purpose, Result};
+use crate::{Error, HeldOut, Key, Level, Nested, Purpose, Result};
 
 /// Refuses, before the slow work, what [`measure`] would refuse after it.
 pub fn check(setup: &Setup) -> Result<()> {
@@ -20,12 +20,12 @@ pub fn check(setup: &Setup) -> Result<()> {
 }
 
 /// A second fit cannot make a saved network forget the examples that it was trained on.
-pub fn check_networks(setup: &Setup, Model { name, params }: &Model) -> Result<()> {
+pub fn check_networks(setup: &Setup, model: &Nested) -> Result<()> {
     let Some(count) = setup.config.metrics.measured().filter(|_| !setup.config.dataset.literal)
     else {
         return Ok(());
     };
-    setup.stock.registry.walk(name, params, &mut |model, params| {
+    setup.stock.registry.walk(model, &mut |model, params| {
         let is_saved = setup.in_context(|context| model.inspect(params, context))?.is_some();
         if is_saved && setup.holdout(Purpose::Measuring, count)?.is_none() {
             let cause = "there is no test split, and a saved network may have been trained on any example \
@@ -40,7 +40,7 @@ pub fn check_networks(setup: &Setup, Model { name, params }: &Model) -> Result<(
 pub fn measure(
     setup: &Setup,
     plan: &Plan,
-    fitted: (&Model, &Batched),
+    fitted: (&Nested, &Batched),
     folder: &Path,
     findings: &mut Findings,
 ) -> Result<()> {
@@ -63,7 +63,7 @@ pub fn measure(
 fn hold_out(
     setup: &Setup,
     count: NonZeroUsize,
-    model: &Model,
+    model: &Nested,
 ) -> Result<(Array2<f32>, Option<Batched>)> {
     let held = setup.in_context(|context| HeldOut::of(context, Purpose::Measuring, count))?;
     let held = held.ok_or_else(|| {

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use ndarray::{Array2, ArrayView2, Axis, Slice};
 use serde_json::{Map, Value, json};
-use tweedie_closed_form::table_of;
+use tweedie_denoiser_trait::table_of;
 use tweedie_eval::{Curve, Estimate, Findings, Originals, Preview};
 use tweedie_schedule::{Plan, Step};
 
@@ -63,7 +63,13 @@ pub fn run(setup: &Setup, folder: &Path, tapes: Option<&Tapes>) -> Result<Finish
     }
 
     let measuring = Instant::now();
-    held_out::measure(setup, &start.plan, (&settled.model, &model), folder, &mut findings)?;
+    held_out::measure(
+        setup,
+        &start.plan,
+        (&settled.model.nested(), &model),
+        folder,
+        &mut findings,
+    )?;
     // Its buffers would add to those of the search below.
     drop(model);
     find_copies(setup, samples.view(), &mut findings)?;
@@ -119,10 +125,11 @@ fn fit(setup: &Setup, start: &Start, metrics: &mut Map<String, Value>) -> Result
         }
     }
     let (device, fitting) = (setup.config.experiment.device()?, Instant::now());
-    settled.model = setup.settle(&settled.model)?;
-    held_out::check_networks(setup, &settled.model)?;
+    let spec = setup.settle(&settled.model.nested())?;
+    settled.model.params = spec.params().clone();
+    held_out::check_networks(setup, &spec)?;
     let losses = setup.train()?.map(|trained| trained.losses);
-    let model = setup.fit(&settled.model)?;
+    let model = setup.fit(&spec)?;
     let mut levels = visited().chain(settled.metrics.levels(&setup.schedule)?);
     levels.try_for_each(|level| model.denoiser.check_level(level))?;
     if device != Device::Cpu {

@@ -10,9 +10,8 @@ use tweedie_schedule::{Plan, Step, initial_noise};
 
 use super::timed;
 use crate::batched::Batched;
-use crate::config::Model;
 use crate::setup::Setup;
-use crate::{Error, Key, Result};
+use crate::{Error, Key, Nested, Result};
 
 const DEFAULT_SAMPLES: usize = 8;
 /// The most values in all of a run's samples: 4 GB of them.
@@ -78,7 +77,7 @@ pub struct Sampling<'a> {
     pub start: &'a Start,
     pub model: &'a Batched,
     /// What the config calls the model.
-    pub spec: Model,
+    pub spec: Nested,
     shadow: Option<&'a Batched>,
     /// `None` for work that goes on beside other work, which has the progress bar.
     pub label: Option<&'static str>,
@@ -96,7 +95,7 @@ impl<'a> Sampling<'a> {
             setup,
             start,
             model,
-            spec: setup.config.model.clone(),
+            spec: setup.config.model.nested(),
             shadow,
             label: Some("sampling"),
         }
@@ -107,13 +106,13 @@ impl<'a> Sampling<'a> {
         start: &'a Start,
         baseline: Option<&'a Batched>,
     ) -> Option<Self> {
-        let spec = setup.config.metrics.baseline()?;
+        let spec = setup.baseline_spec.clone()?;
         Some(Self { setup, start, model: baseline?, spec, shadow: None, label: None })
     }
 
     pub fn key(&self) -> Result<Fingerprint> {
-        let baseline = self.shadow.and(self.setup.config.metrics.baseline());
-        let shadow = baseline.map(|baseline| self.setup.sampling_key(&baseline)).transpose()?;
+        let baseline = self.shadow.and(self.setup.baseline_spec.as_ref());
+        let shadow = baseline.map(|baseline| self.setup.sampling_key(baseline)).transpose()?;
         Ok(self.setup.sampling_key(&self.spec)?.with(&shadow))
     }
 

@@ -7,9 +7,8 @@ use cubecl::server::Handle;
 
 use super::Blocks;
 use super::kernel::{self, Form, PassLaunch};
-use crate::Shifts;
-use crate::local::{Group, Integers, Job, Tally};
-use crate::table::Values;
+use crate::local::{Group, Integers, Job, Shifts, Tally};
+use crate::store::Values;
 
 /// About how many candidates a unit adds up in `f32`, and how many images at most.
 const CUBE_CANDIDATES: usize = 2048;

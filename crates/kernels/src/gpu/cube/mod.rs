@@ -14,10 +14,11 @@ use rayon::prelude::*;
 
 use self::kernel::Form;
 use self::launch::Sweeper;
-use super::{Fused, MEMORY_VARIABLE, allowed_memory};
-use crate::local::{Group, Job, Tally};
-use crate::table::Values;
-use crate::{Error, Table};
+use super::{MEMORY_VARIABLE, allowed_memory, count_device_job};
+use crate::Error;
+use crate::local::{DeviceWindows, Group, Job, Tally};
+use crate::store::Store;
+use crate::store::Values;
 
 /// The most bytes in one buffer.
 const LARGEST_BLOCK: usize = 1 << 28;
@@ -37,7 +38,7 @@ impl<R: Runtime> Images<R> {
     }
 }
 
-impl<R: Runtime> Fused for Images<R> {
+impl<R: Runtime> DeviceWindows for Images<R> {
     fn tally(&self, group: &Group, job: Job) -> Result<Option<Vec<Tally>>, Error> {
         let mut uploaded = self.uploaded.lock().unwrap_or_else(PoisonError::into_inner);
         let channels = job.windows.shape[0];
@@ -49,7 +50,10 @@ impl<R: Runtime> Fused for Images<R> {
             let kept = uploaded.take().filter(|blocks| blocks.channels == channels);
             let fresh = || Blocks::new(R::client(&self.device), self.allowed, channels);
             let blocks = uploaded.insert(kept.unwrap_or_else(fresh));
-            Sweeper::new(blocks, group, job).map(Sweeper::run).transpose()
+            Sweeper::new(blocks, group, job)
+                .inspect(|_| count_device_job())
+                .map(Sweeper::run)
+                .transpose()
         }));
         outcome.unwrap_or_else(|_| Err("its runtime stopped".into())).map_err(|cause| {
             *uploaded = None;
@@ -84,7 +88,7 @@ impl<R: Runtime> Blocks<R> {
     }
 
     /// Block number `index`, with each pixel's channels together. Blocks are asked for in order.
-    fn get(&mut self, table: &Table, form: Form, index: usize) -> Handle {
+    fn get(&mut self, table: &Store, form: Form, index: usize) -> Handle {
         if let Some(kept) = self.kept.get(index) {
             return kept.clone();
         }
@@ -120,7 +124,7 @@ mod wgpu {
     use cubecl::device::Device;
     use cubecl::wgpu::{AutoGraphicsApi, GraphicsApi, WgpuDevice, WgpuRuntime};
 
-    use super::{Error, Fused, Images};
+    use super::{DeviceWindows, Error, Images};
 
     #[derive(Clone, Copy)]
     pub struct Adapters {
@@ -141,45 +145,9 @@ mod wgpu {
         })
     }
 
-    pub fn open_wgpu() -> Result<Box<dyn Fused>, Error> {
+    pub fn open_wgpu() -> Result<Box<dyn DeviceWindows>, Error> {
         adapters()
             .ok_or_else(|| Error::Device("wgpu finds no GPU: install its Vulkan driver".into()))?;
         Ok(Box::new(Images::<WgpuRuntime>::new(WgpuDevice::DefaultDevice, || Ok(()))?))
     }
-}
-
-/// Results alone cannot tell, since the CPU takes over whatever a device declines.
-#[test]
-#[cfg(feature = "wgpu")]
-fn the_device_takes_bytes_at_both_precisions() {
-    use std::sync::Arc;
-    use std::sync::atomic::{AtomicUsize, Ordering};
-
-    use crate::{Coding, Shifts, Softmax, Windows};
-
-    struct Counting(Box<dyn Fused>, Arc<[AtomicUsize; 2]>);
-    impl Fused for Counting {
-        fn tally(&self, group: &Group, job: Job) -> Result<Option<Vec<Tally>>, Error> {
-            let tallies = self.0.tally(group, job)?;
-            self.1[usize::from(group.integers().wide)]
-                .fetch_add(tallies.is_some().into(), Ordering::Relaxed);
-            Ok(tallies)
-        }
-    }
-    let (taken, bytes) =
-        (Arc::<[AtomicUsize; 2]>::default(), (0..3 * 3072).map(|n| (n % 251) as u8));
-    let mut table =
-        Table::of_bytes(Vec::from_iter(bytes), 3072, Coding { scale: 1.0 / 127.5, offset: -1.0 })
-            .unwrap();
-    table.offload.fused = Some(Box::new(Counting(open_wgpu().unwrap(), taken.clone())));
-    let (x, windows) = (
-        ndarray::Array2::zeros((1, 3072)),
-        Windows { shape: [3, 32, 32], size: 7.try_into().unwrap() },
-    );
-    for sharpness in [1.0, 1e4] {
-        let softmax = Softmax { sharpness, shrink: 0.9, top: None };
-        table.window_mean(x.view(), softmax, windows, Shifts::None).unwrap();
-        table.patch_mean(x.view(), softmax, windows).unwrap();
-    }
-    assert_eq!(taken.each_ref().map(|count| count.load(Ordering::Relaxed)), [2, 2]);
 }

@@ -7,9 +7,9 @@ use tch::{Device, Kind, TchError, Tensor};
 
 use super::product::{DEEPEST, aligned, product};
 use super::upload;
-use crate::Table;
-use crate::table::{Values, with_values};
-use crate::vector::sum_pairs;
+use crate::simd::vector::sum_pairs;
+use crate::store::Store;
+use crate::store::{Values, with_values};
 
 /// What the device's bytes count from, since they are signed.
 const BYTE_ORIGIN: f64 = 128.0;
@@ -35,7 +35,7 @@ pub struct Block {
 }
 
 /// What a block's values count from, in stored units.
-pub fn origin(table: &Table) -> f64 {
+pub fn origin(table: &Store) -> f64 {
     if matches!(table.values(), Values::Bytes(_)) { BYTE_ORIGIN } else { 0.0 }
 }
 
@@ -51,7 +51,7 @@ impl Blocks {
 
     pub fn each(
         &mut self,
-        table: &Table,
+        table: &Store,
         mut visit: impl FnMut(&mut Block) -> Result<(), TchError>,
     ) -> Result<(), TchError> {
         // Bytes are held twice, and floats are widened for each product.
@@ -73,12 +73,12 @@ impl Blocks {
     }
 }
 
-fn is_multiplied_as_bytes(table: &Table) -> bool {
+fn is_multiplied_as_bytes(table: &Store) -> bool {
     matches!(table.values(), Values::Bytes(_)) && table.width() <= DEEPEST
 }
 
 impl Block {
-    fn upload(table: &Table, rows: Range<usize>, device: Device) -> Result<Self, TchError> {
+    fn upload(table: &Store, rows: Range<usize>, device: Device) -> Result<Self, TchError> {
         let (width, origin) = (table.width(), origin(table));
         let (span, shape) = (rows.start * width..rows.end * width, [rows.len(), width]);
         let values = match table.values() {
@@ -95,7 +95,7 @@ impl Block {
             Values::Floats(floats) => upload(&floats[span], &shape, device)?,
         };
         let norm = |row| {
-            with_values!(table.values(), table.isa(), values => {
+            with_values!(table.values(), table.isa, values => {
                 let row = table.row(values, row);
                 sum_pairs(row, row, |value, _| (f64::from(value) - origin).powi(2))
             })

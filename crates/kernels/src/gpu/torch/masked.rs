@@ -5,8 +5,7 @@ use tch::{Device, Kind, TchError, Tensor};
 use super::blocks::{Blocks, origin};
 use super::product::{aligned, product};
 use super::{download, upload};
-use crate::Masks;
-use crate::local::{Group, MaskKind};
+use crate::local::{Group, MaskKind, Masks};
 
 /// A softmax so far, for each query and column.
 struct Running {

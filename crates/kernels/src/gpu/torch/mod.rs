@@ -12,13 +12,14 @@ use std::num::NonZeroUsize;
 use std::sync::{Mutex, PoisonError};
 
 use faer::{Mat, MatRef};
-use ndarray::{Array2, ArrayView2};
+use ndarray::Array2;
 use tch::{Kind, TchError, Tensor};
 
 use self::blocks::Blocks;
-use super::{Dense, allowed_memory};
-use crate::local::{Group, Tally};
-use crate::{Error, Masks, Softmax, Table};
+use super::{Dense, allowed_memory, count_device_job};
+use crate::Error;
+use crate::local::{DeviceMasks, Group, Masks, Tally};
+use crate::softmax::{DeviceMeans, Formula};
 
 /// The budget is not lowered past this.
 const SMALLEST_BUDGET: usize = 1 << 24;
@@ -36,6 +37,7 @@ pub fn open(device: tch::Device) -> Result<Box<dyn Dense>, Error> {
 impl Torch {
     /// Starts again with a smaller budget for as long as the device runs out of memory.
     fn shrinking<T>(&self, work: impl Fn(&mut Blocks) -> Result<T, TchError>) -> Result<T, Error> {
+        count_device_job();
         let mut blocks = self.blocks.lock().unwrap_or_else(PoisonError::into_inner);
         loop {
             match work(&mut blocks).map_err(|error| error.to_string()) {
@@ -54,19 +56,17 @@ impl Torch {
     }
 }
 
-impl Dense for Torch {
-    fn softmax_mean(
-        &self,
-        table: &Table,
-        queries: ArrayView2<f32>,
-        softmax: Softmax,
-    ) -> Result<Array2<f64>, Error> {
-        let means = self.shrinking(|blocks| softmax::means(blocks, table, queries, softmax))?;
-        Ok(Array2::from_shape_fn(queries.dim(), |(query, column)| {
-            means[query * table.width() + column]
+impl DeviceMeans for Torch {
+    fn softmax_means(&self, formula: &Formula) -> Result<Array2<f64>, Error> {
+        let (means, width) =
+            (self.shrinking(|blocks| softmax::means(blocks, formula))?, formula.table.width());
+        Ok(Array2::from_shape_fn(formula.queries.dim(), |(query, column)| {
+            means[query * width + column]
         }))
     }
+}
 
+impl DeviceMasks for Torch {
     fn tally_masked(
         &self,
         group: &Group,
@@ -83,12 +83,14 @@ impl Dense for Torch {
         };
         Ok(means.chunks(group.table.width()).map(tally).collect())
     }
+}
 
+impl Dense for Torch {
     /// In `f64`, which data-centre GPUs have tensor cores for.
     fn filter(
         &self,
         axes: MatRef<f64>,
-        gains: &[f64],
+        gains: &Mat<f64>,
         offsets: &Mat<f64>,
     ) -> Result<Mat<f64>, Error> {
         let moves = self.shrinking(|blocks| {
@@ -98,9 +100,9 @@ impl Dense for Torch {
                 upload(&values, &[matrix.ncols(), matrix.nrows()], blocks.device)
             };
             let mut kept = self.axes.lock().unwrap_or_else(PoisonError::into_inner);
-            let same_rank = kept.take().filter(|kept| kept.size()[0] == gains.len() as i64);
+            let same_rank = kept.take().filter(|kept| kept.size()[0] == gains.nrows() as i64);
             let axes = kept.insert(same_rank.map_or_else(|| rows(axes), Ok)?);
-            let gains = upload(gains, &[gains.len()], blocks.device)?;
+            let gains = rows(gains.as_ref())?;
             download(
                 &rows(offsets.as_ref())?.f_matmul(&axes.f_tr()?)?.f_mul(&gains)?.f_matmul(axes)?,
             )

@@ -5,28 +5,27 @@ use tch::{Kind, TchError, Tensor};
 
 use super::blocks::{Blocks, origin};
 use super::{download, upload};
-use crate::{Softmax, TOLERANCE, Table};
+use crate::softmax::{Formula, Softmax, TOLERANCE};
+use crate::store::Store;
 
 /// Beyond these, `f64` would round the sum of the digits' products.
 const MOST_DIGITS: i64 = 6;
 
 /// One row after another, in stored units.
-pub fn means(
-    blocks: &mut Blocks,
-    table: &Table,
-    queries: ArrayView2<f32>,
-    softmax: Softmax,
-) -> Result<Vec<f64>, TchError> {
-    let mut means = Vec::with_capacity(queries.len());
+pub fn means(blocks: &mut Blocks, formula: &Formula) -> Result<Vec<f64>, TchError> {
+    let (table, mut means) = (formula.table, Vec::with_capacity(formula.queries.len()));
     let together = (blocks.room() / table.rows().max(table.width())).max(1);
-    for queries in queries.axis_chunks_iter(Axis(0), together) {
-        let scores = scores(blocks, table, queries, softmax)?;
-        let logits =
-            scores.f_sub(&scores.f_amax(1, true)?)?.f_mul_scalar_(softmax.sharpness.min(1e200))?;
+    let softmaxes =
+        Vec::from_iter((0..formula.queries.nrows()).map(|index| formula.softmax(index)));
+    let batches = formula.queries.axis_chunks_iter(Axis(0), together);
+    for (queries, softmaxes) in batches.zip(softmaxes.chunks(together)) {
+        let scores = scores(blocks, table, queries, softmaxes)?;
+        let sharpness = column(softmaxes, blocks, |softmax| softmax.sharpness.min(1e200))?;
+        let logits = scores.f_sub(&scores.f_amax(1, true)?)?.f_mul_(&sharpness)?;
         // What rounds to zero is at most `rows / 2^(8·digits - 1)` of the weight.
         let digits = if table.rows() as f64 * table.half_range() < 2e5 { 4 } else { MOST_DIGITS };
         let mut weights = logits.f_exp()?.f_mul_scalar_(largest(digits))?.f_round_()?;
-        if let Some(top) = softmax.fewer_than(table.rows()) {
+        if let Some(top) = softmaxes[0].fewer_than(table.rows()) {
             let (_, best) = scores.f_topk(top as i64, 1, true, false)?;
             weights =
                 weights.f_zeros_like()?.f_scatter(1, &best, &weights.f_gather(1, &best, false)?)?;
@@ -46,32 +45,47 @@ pub fn means(
 /// `query·y - shrink·|y|²/2` for each query and row, less a constant for each query.
 fn scores(
     blocks: &mut Blocks,
-    table: &Table,
+    table: &Store,
     queries: ArrayView2<f32>,
-    softmax: Softmax,
+    softmaxes: &[Softmax],
 ) -> Result<Tensor, TchError> {
-    let (scale, centre) = (table.coding.scale, softmax.shrink * table.coding.decode(origin(table)));
-    let steepest = f64::from(queries.fold(0.0, |largest, x| x.abs().max(largest))) + centre.abs();
+    let (scale, origin) = (table.coding.scale, table.coding.decode(origin(table)));
+    let most = |of: fn(&Softmax) -> f64| softmaxes.iter().map(of).fold(0.0, f64::max);
+    let steepest = f64::from(queries.fold(0.0, |largest, x| x.abs().max(largest)))
+        + most(|softmax| softmax.shrink) * origin.abs();
     // Rounding a query to `step` moves the gap between two rows' scores by about `step·√width·range`.
-    let effect = softmax.sharpness * (table.width() as f64).sqrt() * table.half_range().powi(2);
+    let effect = most(|softmax| softmax.sharpness)
+        * (table.width() as f64).sqrt()
+        * table.half_range().powi(2);
     let enough = |&digits: &i64| effect * steepest / largest(digits) < TOLERANCE / 5.0;
     let digits =
-        (2..MOST_DIGITS).find(enough).filter(|_| softmax.top.is_none()).unwrap_or(MOST_DIGITS);
+        (2..MOST_DIGITS).find(enough).filter(|_| softmaxes[0].top.is_none()).unwrap_or(MOST_DIGITS);
     let step = steepest.max(1e-30) / largest(digits);
+    let centres = column(softmaxes, blocks, |softmax| softmax.shrink * origin)?;
+    let bends = column(softmaxes, blocks, |softmax| -softmax.shrink * scale * scale / 2.0)?;
 
     let queries = queries.as_standard_layout();
     let x = upload(queries.as_slice().unwrap_or_default(), queries.shape(), blocks.device)?;
     let slopes = whole(
-        &x.f_to_kind(Kind::Double)?.f_sub_scalar(centre)?.f_div_scalar_(step)?.f_round_()?,
+        &x.f_to_kind(Kind::Double)?.f_sub(&centres)?.f_div_scalar_(step)?.f_round_()?,
         digits,
     )?;
     let mut parts = Vec::new();
     blocks.each(table, |block| {
-        let bends = block.norms.f_mul_scalar(softmax.shrink * scale * scale / 2.0)?;
-        parts.push(block.score(&slopes, digits)?.f_mul_scalar_(step * scale)?.f_sub_(&bends)?);
+        let mut products = block.score(&slopes, digits)?.f_mul_scalar_(step * scale)?;
+        parts.push(products.f_addcmul_(&bends, &block.norms)?);
         Ok(())
     })?;
     if parts.len() == 1 { Ok(parts.remove(0)) } else { Tensor::f_cat(&parts, 1) }
+}
+
+/// A number for each query, on the device.
+fn column(
+    softmaxes: &[Softmax],
+    blocks: &Blocks,
+    of: impl Fn(&Softmax) -> f64,
+) -> Result<Tensor, TchError> {
+    upload(&Vec::from_iter(softmaxes.iter().map(of)), &[softmaxes.len(), 1], blocks.device)
 }
 
 /// The largest number that so many digits are used for.
