@@ -78,6 +78,12 @@ impl Tally {
         Batch { counter: self.counter(tile, BATCH, pending), seen: 0 }
     }
 
+    /// The top of `place`, and the sum of its weights.
+    #[inline(always)]
+    pub fn mass(&self, place: usize) -> (f64, f64) {
+        (self.tops[place], self.totals[place * self.stride])
+    }
+
     /// Takes in a tally of other rows.
     pub fn merge(&mut self, other: &Self) {
         let totals = self.totals.chunks_mut(self.stride).zip(other.totals.chunks(self.stride));
@@ -158,7 +164,7 @@ impl<S: Simd, V: Sum<S>> Counter<'_, S, V> {
     /// The rows' shares of the weight that a finished tally has at `place`, where they score `sums`.
     #[inline(always)]
     pub fn shares(&self, finished: &Tally, place: usize, sums: Pack<V>) -> Pack<Single<S>> {
-        let (top, mass) = (finished.tops[place], finished.totals[place * finished.stride]);
+        let (top, mass) = finished.mass(place);
         let weights = self.weigher.weights(sums, V::of_top(self.simd, top));
         pack!(v => Single(weights[v] * (mass as f32).recip()))
     }
