@@ -98,3 +98,18 @@ fn broken_config_files_are_named() {
     sandbox.refuses("run c.yaml", &["c.yaml", "line"]);
     sandbox.refuses("run d.yaml", &["d.yaml", "absent.yaml"]);
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn training_past_a_memory_limit_is_refused() {
+    let line =
+        r#"ulimit -d 1000000 && "$0" run model.name=unet train.steps=1 train.batch_size=512"#;
+    let (sandbox, mut shell) = (Sandbox::new(), std::process::Command::new("sh"));
+    shell
+        .args(["-c", line, env!("CARGO_BIN_EXE_tweedie-under-test")])
+        .current_dir(sandbox.path(""));
+    // Each thread's stack counts towards the limit.
+    let output = shell.env("RAYON_NUM_THREADS", "2").output().unwrap();
+    let message = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.code() == Some(1) && message.contains("train.batch_size"), "{message}");
+}

@@ -95,10 +95,3 @@ def test_a_sweep_runs_on_a_cluster_file_system(tweedie, tmp_path, monkeypatch, f
     folder = tweedie("grid.model.name=[optimal,wiener]")
     assert (folder / "results.csv").read_text().count("finished") == 2
     assert list(tmp_path.rglob(".partial*")) == []
-
-
-def test_training_past_a_memory_limit_is_refused(tmp_path):
-    words = ["model.name=unet", "train.steps=1", "train.batch_size=512"]
-    child = start(tmp_path, *words, limit=(resource.RLIMIT_DATA, 1_000_000_000))
-    message = child.communicate()[1]
-    assert child.returncode == 1 and "train.batch_size" in message, message
