@@ -160,12 +160,9 @@ fn what_a_model_cannot_do_is_refused_with_the_reason() {
     let sandbox = Sandbox::new();
     sandbox.write_npy("wide.npy", &Array::<u8, _>::zeros((2, 3, 1200, 1200)));
     for (words, expected) in [
-        ("ls dataset.name=two_gaussians", &["model.name", "images", "points"][..]),
-        (
-            "els dataset.name=two_gaussians model.params.patch_size=3",
-            &["model.name", "images", "points"],
-        ),
-        ("pspc_square dataset.name=two_gaussians", &["model.name", "images"]),
+        ("ls dataset.name=two_gaussians", &["ls", "images", "points"][..]),
+        ("els dataset.name=two_gaussians model.params.patch_size=3", &["els", "images", "points"]),
+        ("pspc_square dataset.name=two_gaussians", &["pspc_square", "images"]),
         ("ls model.params.patch_size=4", &["patch_size", "odd"]),
         (r#"els model.params.patch_size={"0":3,"500":8}"#, &["patch_size", "odd", "8"]),
         (r#"ls model.params.patch_size={"1000":3}"#, &["patch_size", "1000"]),

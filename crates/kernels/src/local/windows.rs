@@ -304,3 +304,27 @@ fn weigh_centres<S: Simd, V: Sum<S>>(
 fn wrap(index: usize, len: usize) -> usize {
     if index < len { index } else { index - len }
 }
+
+/// `tests/device_jobs.rs` gives a device these same cases, and relies on their having both precisions.
+#[test]
+fn low_noise_is_summed_in_64_bits_and_high_noise_in_32() {
+    use crate::softmax::Softmax;
+    use crate::store::{Coding, Storage};
+
+    let bytes = Vec::from_iter((0..3 * 3072).map(|n| (n % 251) as u8));
+    let coding = Coding { scale: 1.0 / 127.5, offset: -1.0 };
+    let table = Store::new(Storage::Bytes(Box::new(bytes)), 3072, coding).unwrap();
+    let windows = Windows { shape: [3, 32, 32], size: 7.try_into().unwrap() };
+    let x = Array2::zeros((1, 3072));
+    for (sharpness, is_wide) in [(1.0, false), (1e4, true)] {
+        let softmax = Softmax { sharpness, shrink: 0.9, top: None };
+        let formula = Formula::new(&table, x.view(), softmax.as_ref()).unwrap();
+        let mut seen = std::sync::Mutex::new(Vec::new());
+        let look = |group: &Group| {
+            seen.lock().unwrap().push(matches!(group.scorers[..], [Scorer::Double(_)]));
+            Ok(Vec::new())
+        };
+        local_means(&formula, &windows.layout(), None, look).unwrap();
+        assert_eq!(seen.get_mut().unwrap(), &[is_wide]);
+    }
+}

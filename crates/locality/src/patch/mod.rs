@@ -74,7 +74,10 @@ fn image_shape<M: PatchMethod>(context: &Context) -> Result<[usize; 3]> {
     let (name, width) = (M::NAME, context.dataset.width());
     let bytes = BYTES_PER_VALUE * (width * rayon::current_num_threads()) as f64;
     check_memory(bytes, &format!("{name} on images of {width} values"))?;
-    context.image_shape()
+    context.image_shape().map_err(|_| {
+        let cause = format!("{name} needs images, but this dataset holds points of {width} values");
+        Error::setting("model.name", cause)
+    })
 }
 
 /// Refuses a size that no image could have.
