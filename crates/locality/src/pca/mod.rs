@@ -90,7 +90,8 @@ impl PcaLocality {
     pub fn fit(params: PcaParams, context: &Context) -> Result<Self> {
         let (dataset, threshold) = (context.dataset, params.mask_threshold.get());
         params.check()?;
-        let (width, bytes_each) = (dataset.width(), if threshold > 0.0 { 8.0 } else { 24.0 });
+        // With no threshold, the kernels keep a second copy of the ties, at 20 bytes each.
+        let (width, bytes_each) = (dataset.width(), if threshold > 0.0 { 8.0 } else { 44.0 });
         check_memory(bytes_each * (width as f64).powi(2), &format!("a mask over {width} values"))?;
         let plane = dataset.shape().iter().rev().take(2).product();
         Ok(Self {
