@@ -92,7 +92,10 @@ impl Gaussian {
         x: ArrayView2<f32>,
         levels: &[Level],
     ) -> Result<(Array2<f32>, Vec<Products>)> {
-        let scalings = Vec::from_iter(levels.iter().map(|&level| self.scaling(level)));
+        let squares =
+            self.variances().iter().copied().chain(self.mean().iter().map(|mean| mean * mean));
+        let size = (squares.sum::<f64>() / self.width as f64).sqrt();
+        let scalings = Vec::from_iter(levels.iter().map(|&level| self.scaling(level, size)));
         let (mut means, products) = self.filter.apply(self.axis_values(), x, &scalings)?;
         for row in means.as_slice_mut().unwrap_or_default().chunks_mut(self.width) {
             row.iter_mut()
@@ -116,11 +119,10 @@ impl Gaussian {
         .collect()
     }
 
-    fn scaling(&self, level: Level) -> Scaling {
+    /// `size` is the root mean square of the values.
+    fn scaling(&self, level: Level, size: f64) -> Scaling {
         let (a, v, mean) = (level.signal(), level.variance(), self.mean());
         let gains = self.variances().iter().map(|s| a * s / (a * a * s + v)).collect();
-        let squares = self.variances().iter().copied().chain(mean.iter().map(|mean| mean * mean));
-        let size = (squares.sum::<f64>() / self.width as f64).sqrt();
         let rough_below = v * (ROUGH_LENGTH + self.width as f64) / size.max(1.0);
         Scaling { gains, centre: mean.iter().map(|mean| a * mean).collect(), rough_below }
     }

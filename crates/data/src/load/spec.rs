@@ -157,9 +157,7 @@ impl DatasetSpec {
                 cause: "it is for files, and this dataset is in memory".into(),
             });
         }
-        let labels = dataset
-            .labels()
-            .map(|labels| Labels { names: Vec::new(), of_example: labels.to_vec() });
+        let labels = dataset.labels().map(|labels| Labels::numbered(labels.to_vec()));
         let chosen = self.choose(dataset.len(), labels.as_ref())?;
         let is_all = chosen.iter().copied().eq(0..dataset.len());
         Ok((!is_all).then(|| dataset.subset(&chosen)).flatten().unwrap_or_else(|| dataset.clone()))

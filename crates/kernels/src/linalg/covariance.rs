@@ -9,8 +9,7 @@ use crate::product::arithmetic::{Arithmetic, with_arithmetic};
 use crate::product::digits::{MOST_ROWS, rows_at_once};
 use crate::product::panel::{DEPTH, Panel, VECTORS};
 use crate::simd::vector::{Aligned, add_scaled, touched_zeros};
-use crate::store::Store;
-use crate::store::Values;
+use crate::store::{Store, Values};
 
 /// Panels that are summed in 32 bits before they are added to the result.
 const PANELS: usize = 8;

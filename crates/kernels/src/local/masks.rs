@@ -18,6 +18,7 @@ use crate::store::Store;
 pub struct Masks {
     kind: MaskKind,
     plane: usize,
+    terms: Terms,
     /// Each is made when the CPU first needs it.
     gathering: OnceLock<Summing>,
     spreading: OnceLock<Result<Summing, Error>>,
@@ -53,7 +54,13 @@ impl Masks {
     }
 
     fn new(kind: MaskKind, plane: usize) -> Self {
-        Self { kind, plane, gathering: OnceLock::new(), spreading: OnceLock::new() }
+        Self {
+            terms: kind.terms(),
+            kind,
+            plane,
+            gathering: OnceLock::new(),
+            spreading: OnceLock::new(),
+        }
     }
 
     #[cfg(feature = "cuda")]
@@ -72,25 +79,8 @@ impl Masks {
     /// A device multiplies by factors in `f64` only.
     pub(super) fn layout(&self, table: &Store, for_device: bool) -> Result<Layout, Error> {
         Error::check_count("columns in a mask", table.width(), self.dim().1)?;
-        let terms = match &self.kind {
-            MaskKind::Sets(sets) => Some(Terms {
-                pixels: sets.iter().map(Mask::count).fold(1, usize::max),
-                ..Terms::default()
-            }),
-            MaskKind::Factors(_) if for_device => None,
-            MaskKind::Factors(factors) => {
-                let most = |size: fn(f64) -> f64| {
-                    let totals =
-                        factors.fold_axis(Axis(1), 0.0, |total, &factor| total + size(factor));
-                    totals.fold(1.0, |most, total| total.max(most)).ceil() as usize
-                };
-                Some(Terms {
-                    pixels: most(f64::abs),
-                    channels: 1,
-                    products: most(|factor| (factor != 0.0).into()),
-                })
-            }
-        };
+        let needs_f64 = for_device && matches!(self.kind, MaskKind::Factors(_));
+        let terms = (!needs_f64).then_some(self.terms);
         let columns = Vec::from_iter(0..table.width());
         Ok(Layout { slots: columns.clone(), slope_columns: columns, terms, mixes_columns: false })
     }
@@ -126,6 +116,30 @@ impl Masks {
             }
         };
         kept(&self.spreading, transpose).as_ref().map_err(Error::clone)
+    }
+}
+
+impl MaskKind {
+    /// Those of the largest sum through any of the masks.
+    fn terms(&self) -> Terms {
+        match self {
+            Self::Sets(sets) => Terms {
+                pixels: sets.iter().map(Mask::count).fold(1, usize::max),
+                ..Terms::default()
+            },
+            Self::Factors(factors) => {
+                let most = |size: fn(f64) -> f64| {
+                    let totals =
+                        factors.fold_axis(Axis(1), 0.0, |total, &factor| total + size(factor));
+                    totals.fold(1.0, |most, total| total.max(most)).ceil() as usize
+                };
+                Terms {
+                    pixels: most(f64::abs),
+                    channels: 1,
+                    products: most(|factor| (factor != 0.0).into()),
+                }
+            }
+        }
     }
 }
 

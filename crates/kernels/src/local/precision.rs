@@ -28,7 +28,7 @@ const WIDEST_ROUGH: f64 = 6.0;
 const LARGEST_SHARPNESS: f64 = 1e200;
 
 /// The most scores in one sum.
-#[derive(Clone, Copy)]
+#[derive(Debug, Clone, Copy)]
 pub struct Terms {
     /// Each counts as the size of its factor.
     pub pixels: usize,

@@ -9,8 +9,7 @@ use super::{Pack, VECTORS, pack};
 use crate::product::arithmetic::{Arithmetic, Pairs, Singles};
 use crate::product::panel::{DEPTH, Panel};
 use crate::simd::vector::{LINE, prefetch};
-use crate::store::Store;
-use crate::store::Values;
+use crate::store::{Store, Values};
 
 /// The most rows in a tile, whatever the instructions.
 pub const MOST_ROWS: usize = VECTORS * 16;

@@ -13,9 +13,7 @@ use crate::product::digits::{Digits, Output};
 use crate::product::panel::{DEPTH, Panel, VECTORS};
 use crate::simd::rounding::Rounding;
 use crate::simd::vector::{Aligned, LINE, add_scaled, beyond, exp2, set_bits, sum};
-use crate::store::Store;
-use crate::store::TILE;
-use crate::store::with_values;
+use crate::store::{Store, TILE, with_values};
 
 /// Adding this many rows one by one costs as much as another digit for their tile.
 const MOST_HEAVY: u32 = TILE as u32 / 10;
