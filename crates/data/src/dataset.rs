@@ -40,6 +40,8 @@ pub struct Dataset {
     has_pixel_range: bool,
     /// Clones share it, so that a sweep hashes its data once.
     fingerprint: Arc<OnceLock<Fingerprint>>,
+    /// What it was before any examples were held out of it.
+    whole: Option<Fingerprint>,
 }
 
 impl Dataset {
@@ -67,7 +69,8 @@ impl Dataset {
         }
         let (shape, len) = (shape.to_vec(), count / width);
         let has_pixel_range = matches!(values, Values::Pixels(_));
-        Ok(Self { values, shape, len, labels: None, has_pixel_range, fingerprint: Arc::default() })
+        let (labels, fingerprint, whole) = Default::default();
+        Ok(Self { values, shape, len, labels, has_pixel_range, fingerprint, whole })
     }
 
     /// Says that its floats are pixels, from -1 to 1.
@@ -177,6 +180,20 @@ impl Dataset {
         };
         let labels = self.labels().and_then(|labels| pick(labels, 1, indices)).map(Arc::from);
         Some(Self { labels, has_pixel_range: self.has_pixel_range, ..subset.ok()? })
+    }
+
+    /// The [`Self::subset`] that is left when the other examples are held out.
+    pub fn remainder(&self, indices: &[usize]) -> Option<Self> {
+        Some(Self { whole: Some(self.whole_fingerprint()), ..self.subset(indices)? })
+    }
+
+    /// Whether it is `other`, or a [`Self::remainder`] of it.
+    pub fn comes_from(&self, other: &Self) -> bool {
+        [self.fingerprint(), self.whole_fingerprint()].contains(&other.fingerprint())
+    }
+
+    fn whole_fingerprint(&self) -> Fingerprint {
+        self.whole.unwrap_or_else(|| self.fingerprint())
     }
 
     /// Stands for the values, shape and labels, as the key of anything fitted to them.

@@ -29,7 +29,9 @@ pub use fingerprint::Fingerprint;
 #[cfg(feature = "download")]
 pub use http::download;
 #[cfg(feature = "readers")]
-pub use load::{Class, DatasetSpec, Decimal, Holdout, Layout, NAMED, Named, Order, load, read_npy};
+pub use load::{
+    Class, DatasetSpec, Decimal, Holdout, Layout, NAMED, Named, Order, RawArray, load, read_npy,
+};
 pub use progress::{Progress, Quiet, Task};
 pub use shared::Shared;
 pub use staged::{Staging, is_writable, lock, publish_folder, staging_folder, write_whole};

@@ -8,7 +8,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Error {
     #[error("{key}: {cause}")]
     Setting { key: String, cause: String },
-    #[error("`{model}` needs a build with the `{feature}` feature")]
+    #[error("`{model}` needs {}", remedy(feature))]
     NotBuiltIn { model: &'static str, feature: &'static str },
     #[error("{rows} rows came with {conditions} levels")]
     Conditions { rows: usize, conditions: usize },
@@ -42,5 +42,15 @@ impl Error {
     /// A model's own error, or just a message.
     pub fn model(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
         Self::Model(error.into())
+    }
+}
+
+fn remedy(feature: &str) -> String {
+    match feature {
+        "python" => {
+            "Python: use `cargo xtask experiment`, or the `tweedie` command of the Python package"
+                .into()
+        }
+        _ => format!("a build with the `{feature}` feature"),
     }
 }

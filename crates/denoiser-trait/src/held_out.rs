@@ -65,6 +65,6 @@ impl HeldOut {
     pub fn rest_of(&self, dataset: &Dataset) -> Option<Dataset> {
         let mut training = self.training.clone();
         training.sort_unstable();
-        (training.len() < dataset.len()).then(|| dataset.subset(&training))?
+        (training.len() < dataset.len()).then(|| dataset.remainder(&training))?
     }
 }

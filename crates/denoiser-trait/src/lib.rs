@@ -7,6 +7,7 @@
 //! | take settings from a config | [`params`], with [`Tuned`](params::Tuned) for one that depends on the noise |
 //! | fit a setting | [`HeldOut`] and [`Cache`] |
 //! | wrap another model | [`Nested`] and [`predict`] |
+//! | adapt a network that predicts the noise, or a flow | [`Parameterisation`] |
 //! | refuse work that is too large | [`check_memory`] |
 //! | offer the model to configs | [`Registry::add`] |
 //!
@@ -37,6 +38,7 @@ mod examples;
 mod held_out;
 mod memory;
 mod nested;
+mod parameterisation;
 pub mod params;
 mod placement;
 mod registry;
@@ -51,6 +53,7 @@ pub use held_out::{HeldOut, Purpose};
 pub use memory::{check_memory, check_memory_for};
 pub use ndarray;
 pub use nested::Nested;
+pub use parameterisation::{Parameterisation, Prediction};
 pub use placement::Placement;
 pub use registry::{Added, Model, Registry};
 pub use sampling::{sample, trajectory};

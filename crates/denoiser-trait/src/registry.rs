@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use crate::data::Fingerprint;
 use crate::params::{self, Param, Params};
 use crate::{Context, Denoiser, Error, Nested, Pretrained, Result, Trained};
 
@@ -32,6 +33,7 @@ pub struct Model {
     resolve: fn(&Value) -> Result<Value>,
     checker: Option<Reader<()>>,
     files: Option<Reader<Vec<PathBuf>>>,
+    identifier: Option<Maker<Option<Fingerprint>>>,
     inspector: Option<Maker<Option<Pretrained>>>,
     factory: Maker<Box<dyn Denoiser>>,
     settler: Option<Maker<Value>>,
@@ -51,6 +53,18 @@ impl<P: Params> Added<'_, P> {
     /// Declares the files and folders that the model reads. When one changes, a sweep does the run again.
     pub fn reading(self, files: impl Fn(P) -> Vec<PathBuf> + Send + Sync + 'static) -> Self {
         self.0.files = Some(Box::new(move |value| params::parse(value, PARAMS_KEY).map(&files)));
+        self
+    }
+
+    /// For a model whose code lies outside the program: `identifier` stands for that code and all that it
+    /// holds. If it returns `None`, no work with the model is ever reused.
+    pub fn identified_by(
+        self,
+        identifier: impl Fn(P, &Context) -> Result<Option<Fingerprint>> + Send + Sync + 'static,
+    ) -> Self {
+        self.0.identifier = Some(Box::new(move |value, context| {
+            identifier(params::parse(value, PARAMS_KEY)?, context)
+        }));
         self
     }
 
@@ -108,6 +122,7 @@ impl Registry {
             schema: P::schema,
             checker: None,
             files: None,
+            identifier: None,
             inspector: None,
             settler: None,
             trainer: None,
@@ -192,6 +207,12 @@ impl Model {
     /// The files and folders that it has declared that it reads.
     pub fn files(&self, params: &Value) -> Result<Vec<PathBuf>> {
         self.files.as_ref().map_or(Ok(Vec::new()), |files| files(params))
+    }
+
+    /// Stands for any of its code that lies outside the program. `None` if nothing can.
+    pub fn identity(&self, params: &Value, context: &Context) -> Result<Option<Fingerprint>> {
+        let built_in = || Ok(Some(Fingerprint::of("")));
+        self.identifier.as_ref().map_or_else(built_in, |identifier| identifier(params, context))
     }
 
     /// Refuses `params` that are each valid, but do not go together.

@@ -1,6 +1,6 @@
 use ndarray::{ArrayView1, ArrayView2};
 
-use crate::Estimate;
+use crate::{Error, Estimate};
 
 /// How well one example predicts another, over their values.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -46,6 +46,18 @@ impl Agreement {
             pearson: if scale > 0.0 { ours.dot(&reference) / scale } else { 0.0 },
         }
     }
+}
+
+/// The mean, over pairs of rows, of the cosine of the angle between them. It is 0 for a row of zeros.
+pub fn mean_cosine(ours: ArrayView2<f32>, theirs: ArrayView2<f32>) -> Result<Estimate, Error> {
+    if ours.dim() != theirs.dim() {
+        return Err(Error::new("the two sets of features have different shapes"));
+    }
+    Ok(Estimate::of(ours.rows().into_iter().zip(theirs.rows()).map(|(ours, theirs)| {
+        let (ours, theirs) = (ours.mapv(f64::from), theirs.mapv(f64::from));
+        let scale = (ours.dot(&ours) * theirs.dot(&theirs)).sqrt();
+        if scale > 0.0 { ours.dot(&theirs) / scale } else { 0.0 }
+    })))
 }
 
 #[test]

@@ -26,7 +26,7 @@ mod report;
 mod sensitivity;
 mod sheet;
 
-pub use agreement::Agreement;
+pub use agreement::{Agreement, mean_cosine};
 pub use clusters::{Cluster, Clusters, class_means};
 pub use distribution::{Cloud, Likeness};
 pub use estimate::Estimate;

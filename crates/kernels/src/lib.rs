@@ -15,6 +15,7 @@
 //! # Ok::<(), tweedie_kernels::Error>(())
 //! ```
 
+mod cancel;
 mod error;
 mod gpu;
 mod linalg;
@@ -25,6 +26,7 @@ mod softmax;
 mod store;
 mod table;
 
+pub use cancel::Cancellation;
 pub use error::{Error, MAX_MAGNITUDE};
 #[cfg(feature = "cuda")]
 pub use gpu::forbid_tf32;

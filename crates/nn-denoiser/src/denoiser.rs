@@ -1,32 +1,23 @@
-//! Converts between a noise level and a network's own timestep and prediction.
+//! A trained network as a denoiser, with its batch shared among the cores.
 
 use std::path::Path;
 
 use burn::tensor::{Device, Tensor, TensorData};
-use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis, Zip};
+use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis};
 use rayon::prelude::*;
-use tweedie_denoiser_trait::schedule::Schedule;
-use tweedie_denoiser_trait::{Context, Denoiser, Error, Key, Level, Placement, Result};
+use tweedie_denoiser_trait::{
+    Context, Denoiser, Error, Key, Level, Parameterisation, Placement, Result,
+};
 
 use crate::backend;
 use crate::import;
 use crate::model::{Model, Weights};
 
-/// What a network's output stands for.
-#[derive(Debug, Clone, Copy)]
-pub enum Prediction {
-    Noise,
-    Clean,
-    /// `a·ε - √v·y` (Salimans and Ho, arXiv 2202.00512).
-    Velocity,
-}
-
 /// A trained network, with the schedule that it was trained on.
 pub struct Network {
     model: Model,
     weights: Weights,
-    schedule: Schedule,
-    prediction: Prediction,
+    parameterisation: Parameterisation,
     /// With one, the network works on standardised values.
     placement: Option<Placement>,
     width: usize,
@@ -49,8 +40,7 @@ impl Network {
         Ok(Self {
             model,
             weights,
-            schedule,
-            prediction,
+            parameterisation: Parameterisation { prediction, schedule },
             placement,
             on_gpu,
             width: context.dataset.width(),
@@ -63,29 +53,6 @@ impl Network {
         let output = self.model.forward(&self.weights, upload(x, &self.device), &[timestep]);
         Array2::from_shape_vec(x.dim(), download(output)?).map_err(Error::model)
     }
-
-    fn timestep(&self, level: Level) -> Result<f64> {
-        self.schedule.timestep_of(level).map_err(|error| {
-            let advice =
-                "choose a schedule within that, or set schedule.kind=auto to take a network's own";
-            Error::setting(
-                "schedule",
-                format!("{error}, which the network was trained on: {advice}"),
-            )
-        })
-    }
-
-    /// The clean example is `from_x · x + from_output · output`.
-    fn coefficients(&self, level: Level) -> Result<(f64, f64)> {
-        match self.prediction {
-            Prediction::Noise if level.signal() == 0.0 => {
-                Err(Error::model("a network that predicts the noise says nothing where a = 0"))
-            }
-            Prediction::Noise => Ok((level.signal().recip(), -level.sigma())),
-            Prediction::Clean => Ok((0.0, 1.0)),
-            Prediction::Velocity => Ok((level.signal(), -level.noise())),
-        }
-    }
 }
 
 impl Denoiser for Network {
@@ -97,11 +64,11 @@ impl Denoiser for Network {
                 x.ncols()
             )));
         }
-        let timestep = self.timestep(level)?;
+        self.check_level(level)?;
+        let timestep = self.parameterisation.time(level)?;
         if self.on_gpu {
             tweedie_kernels::count_device_job();
         }
-        let (from_x, from_output) = self.coefficients(level)?;
 
         let workers =
             if !backend::is_pure_rust(&self.device) { 1 } else { rayon::current_num_threads() };
@@ -112,10 +79,8 @@ impl Denoiser for Network {
             x.axis_chunks_iter(Axis(0), rows).zip(x0.axis_chunks_iter_mut(Axis(0), rows));
         let denoise = |(x, mut x0): (ArrayView2<f32>, ArrayViewMut2<f32>)| {
             let Some(placement) = &self.placement else {
-                let output = self.output(x, timestep)?;
-                Zip::from(x).and(&output).map_assign_into(x0, |&x, &output| {
-                    (from_x * f64::from(x) + from_output * f64::from(output)) as f32
-                });
+                let (output, levels) = (self.output(x, timestep)?, vec![level; x.nrows()]);
+                x0.assign(&self.parameterisation.clean(x, output.view(), &levels)?);
                 return Ok(());
             };
             let (x, [signal, noise]) = (placement.standardise(x, level), placement.shares(level));
@@ -132,7 +97,7 @@ impl Denoiser for Network {
     }
 
     fn check_level(&self, level: Level) -> Result<()> {
-        self.timestep(level).and(self.coefficients(level)).map(drop)
+        self.parameterisation.check_level(level)
     }
 }
 

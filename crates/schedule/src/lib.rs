@@ -50,6 +50,8 @@ pub enum Error {
     Steps { steps: usize, timesteps: usize },
     #[error("timestep {timestep} is past the schedule's last, {last}")]
     Timestep { timestep: usize, last: usize },
+    #[error("{timestep} is outside the schedule's timesteps, 0 to {last}")]
+    Between { timestep: f64, last: usize },
     #[error("a schedule's noise must not fall from one timestep to the next")]
     Unordered,
     #[error("sigma {sigma:.4} is outside the schedule from {lowest:.4} to {highest:.4}")]

@@ -85,6 +85,19 @@ impl Schedule {
         self.levels.get(timestep).copied().ok_or(Error::Timestep { timestep, last })
     }
 
+    /// The level at a `timestep` that may lie between two, interpolated in log sigma.
+    pub fn level_between(&self, timestep: f64) -> Result<Level, Error> {
+        let last = self.levels.len() - 1;
+        if !(0.0..=last as f64).contains(&timestep) {
+            return Err(Error::Between { timestep, last });
+        }
+        let [low, high] = [timestep.floor(), timestep.ceil()].map(|at| self.levels[at as usize]);
+        scaled(
+            low,
+            if low == high { 1.0 } else { (high.sigma() / low.sigma()).powf(timestep.fract()) },
+        )
+    }
+
     /// The timestep at which this schedule has `level`, interpolated in log sigma.
     pub fn timestep_of(&self, level: Level) -> Result<f64, Error> {
         /// Schedules that were computed in `f32` elsewhere differ by about this in log sigma.

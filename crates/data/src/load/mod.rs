@@ -7,6 +7,7 @@ mod guard;
 mod holdout;
 mod images;
 mod labels;
+mod memory;
 mod mixing;
 mod named;
 mod names;
@@ -27,10 +28,11 @@ use serde::{Deserialize, Serialize};
 pub use self::arrays::npy::read_npy;
 pub use self::holdout::Holdout;
 use self::labels::Labels;
+pub use self::memory::RawArray;
 pub use self::named::{NAMED, Named};
 use self::source::Source;
 pub use self::spec::{Class, DatasetSpec, Decimal, Layout, Order};
-use crate::{AtPath, Cache, Dataset, Error, Values};
+use crate::{AtPath, Cache, Dataset, Error, Shared, Values};
 
 /// Part of every cache key. Raise it when the same files would load differently.
 const READERS_VERSION: u32 = 3;
@@ -45,23 +47,7 @@ pub fn load(spec: &DatasetSpec, datasets: &Path, cache: &Cache) -> Result<Datase
     let (contents, bytes) = cache.get_or_build("dataset", key, |file| {
         write_examples(&*source.open(&spec, cache)?, &spec, file, cache)
     })?;
-    let values = if contents.pixels {
-        Values::Pixels(bytes)
-    } else {
-        Values::Floats(bytes.cast().ok_or("a cached dataset is misaligned").at(cache.folder())?)
-    };
-    let mut dataset = Dataset::new(values, &contents.shape)?;
-    if spec.value_range.is_some()
-        && !spec.literal
-        && contents.shape.len() == 3
-        && range::is_in_pixel_range(&dataset)
-    {
-        dataset = dataset.with_pixel_range();
-    }
-    match contents.labels {
-        Some(labels) => dataset.with_labels(labels),
-        None => Ok(dataset),
-    }
+    contents.into_dataset(bytes, &spec, cache.folder())
 }
 
 /// The source that `spec` asks for, and what is left of `spec` to apply to it.
@@ -104,6 +90,34 @@ struct Contents {
     shape: Vec<usize>,
     pixels: bool,
     labels: Option<Vec<u32>>,
+}
+
+impl Contents {
+    /// `place` is where the `bytes` are.
+    fn into_dataset(
+        self,
+        bytes: Shared<u8>,
+        spec: &DatasetSpec,
+        place: &Path,
+    ) -> Result<Dataset, Error> {
+        let values = if self.pixels {
+            Values::Pixels(bytes)
+        } else {
+            Values::Floats(bytes.cast().ok_or("the dataset is misaligned").at(place)?)
+        };
+        let mut dataset = Dataset::new(values, &self.shape)?;
+        if spec.value_range.is_some()
+            && !spec.literal
+            && self.shape.len() == 3
+            && range::is_in_pixel_range(&dataset)
+        {
+            dataset = dataset.with_pixel_range();
+        }
+        match self.labels {
+            Some(labels) => dataset.with_labels(labels),
+            None => Ok(dataset),
+        }
+    }
 }
 
 fn write_examples(

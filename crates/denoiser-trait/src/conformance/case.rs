@@ -8,6 +8,13 @@ use crate::{Dataset, Key, Level, Result};
 /// The most values that a description spells out.
 const MOST_SHOWN: usize = 40;
 
+/// The shapes that examples may have.
+pub enum Shapes {
+    Any,
+    Images,
+    Only(Vec<usize>),
+}
+
 #[derive(Debug, Clone)]
 pub struct Case {
     pub count: usize,
@@ -18,23 +25,32 @@ pub struct Case {
     /// Chooses the level, among those that a property is tested at.
     pub timestep: usize,
     pub seed: u64,
+    only_schedule: Option<Schedule>,
 }
 
 impl Case {
-    pub fn any(images_only: bool) -> impl Strategy<Value = Self> {
+    pub fn any(
+        shapes: &Shapes,
+        only_schedule: Option<Schedule>,
+    ) -> impl Strategy<Value = Self> + use<> {
         // Long datasets pass the sizes at which kernels cut up their work.
         let count = prop_oneof![3 => 1..=8_usize, 1 => 1..=1500_usize];
         let images = [1..=3_usize, 3..=7, 3..=7].prop_map(Vec::from);
         let points = (1..24_usize).prop_map(|width| vec![width]);
-        let shape = if images_only { images.boxed() } else { prop_oneof![points, images].boxed() };
+        let shape = match shapes {
+            Shapes::Any => prop_oneof![points, images].boxed(),
+            Shapes::Images => images.boxed(),
+            Shapes::Only(shape) => Just(shape.clone()).boxed(),
+        };
         (count, shape, any::<bool>(), 1..=6_usize, 0..1000_usize, any::<u64>().no_shrink())
-            .prop_map(|(count, shape, floats, rows, timestep, seed)| Self {
+            .prop_map(move |(count, shape, floats, rows, timestep, seed)| Self {
                 count,
                 shape,
                 floats,
                 rows,
                 timestep,
                 seed,
+                only_schedule: only_schedule.clone(),
             })
     }
 
@@ -57,7 +73,14 @@ impl Case {
     /// One of three kinds, so that the ends of each are tried.
     pub fn schedule(&self) -> Schedule {
         let others = [Schedule::cosine, Schedule::edm];
-        others.get(self.seed as usize % 3).and_then(|kind| kind(1000).ok()).unwrap_or_default()
+        let other = || others.get(self.seed as usize % 3).and_then(|kind| kind(1000).ok());
+        self.only_schedule.clone().or_else(other).unwrap_or_default()
+    }
+
+    /// The level that is so many `thousandths` of the way through its schedule.
+    pub fn level(&self, thousandths: usize) -> Level {
+        let schedule = self.schedule();
+        schedule.levels()[thousandths * schedule.levels().len() / 1000]
     }
 
     pub fn keys(&self) -> Vec<Key> {

@@ -30,9 +30,10 @@ use proptest::test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunne
 use serde_json::Value;
 pub use serde_json::json;
 
-use self::case::Case;
+use self::case::{Case, Shapes};
 pub use self::property::Property;
 use self::trial::Trial;
+use crate::schedule::Schedule;
 use crate::{Context, Denoiser, Registry, Result};
 
 /// A quarter of a grey level, which every denoiser is meant to be within.
@@ -45,7 +46,8 @@ type Factory<'a> = Box<dyn Fn(&Context) -> Result<Box<dyn Denoiser>> + 'a>;
 pub struct Conformance<'a> {
     build: Factory<'a>,
     registry: Registry,
-    images_only: bool,
+    shapes: Shapes,
+    schedule: Option<Schedule>,
     tolerance: f32,
 }
 
@@ -53,7 +55,13 @@ impl<'a> Conformance<'a> {
     /// The denoiser that `build` makes from each generated dataset.
     pub fn of<D: Denoiser + 'static>(build: impl Fn(&Context) -> Result<D> + 'a) -> Self {
         let build: Factory = Box::new(move |context| Ok(Box::new(build(context)?)));
-        Self { build, registry: Registry::default(), images_only: false, tolerance: TOLERANCE }
+        Self {
+            build,
+            registry: Registry::default(),
+            shapes: Shapes::Any,
+            schedule: None,
+            tolerance: TOLERANCE,
+        }
     }
 
     /// The model `name` among those that `register` adds. `params` is as in a config: `json!({})` for
@@ -67,7 +75,19 @@ impl<'a> Conformance<'a> {
     /// Leaves out points. Images have 1 to 3 channels and sides of 3 to 7, and hold bytes or floats.
     #[must_use]
     pub fn on_images(self) -> Self {
-        Self { images_only: true, ..self }
+        Self { shapes: Shapes::Images, ..self }
+    }
+
+    /// Makes only examples of this `shape`, for a network that takes no other.
+    #[must_use]
+    pub fn on_shape(self, shape: &[usize]) -> Self {
+        Self { shapes: Shapes::Only(shape.into()), ..self }
+    }
+
+    /// Takes its levels from this `schedule` alone, for a network that knows no other.
+    #[must_use]
+    pub fn on_schedule(self, schedule: Schedule) -> Self {
+        Self { schedule: Some(schedule), ..self }
     }
 
     /// How far apart two values may be and still count as equal, in place of 2e-3.
@@ -97,8 +117,8 @@ impl<'a> Conformance<'a> {
             let trial = Trial::new(self, &case, property.level(&case));
             trial.and_then(|trial| property.check(&trial)).map_err(TestCaseError::fail)
         };
-        let (finding, case) = match TestRunner::new(config).run(&Case::any(self.images_only), test)
-        {
+        let cases = Case::any(&self.shapes, self.schedule.clone());
+        let (finding, case) = match TestRunner::new(config).run(&cases, test) {
             Ok(()) => return Ok(()),
             Err(TestError::Fail(reason, case)) => (reason, case.describe(property.level(&case))),
             Err(TestError::Abort(reason)) => (reason, String::new()),

@@ -3,6 +3,8 @@
 use std::fmt;
 
 use ndarray::{Array2, ArrayView2, Axis, s};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::case::Case;
 use super::jacobian;
@@ -10,7 +12,8 @@ use super::trial::{Finding, Trial, ask, compare_within, setting_up};
 use crate::{Condition, Key, Level, predict_rows};
 
 /// Something that holds on every dataset.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Property {
     /// The output has the input's shape, and no NaN or infinity.
@@ -64,13 +67,13 @@ impl Property {
 
     /// Where in the range that suits it `case` falls.
     pub(super) fn level(self, case: &Case) -> Level {
-        let (share, schedule) = (case.timestep as f64 / 1000.0, case.schedule());
+        let share = case.timestep as f64 / 1000.0;
         let sigma = match self {
             Self::RestoresExamples => 1e-4 * 0.1_f64.powf(share),
             Self::MeanAtZeroSignal => f64::INFINITY,
             Self::SymmetricPsdJacobian => 1.0 + share,
             // The ends have a property of their own.
-            _ => return schedule.levels()[case.timestep.clamp(1, 998)],
+            _ => return case.level(case.timestep.clamp(1, 998)),
         };
         Level::from_sigma(sigma).expect("these sigmas are positive")
     }
@@ -180,8 +183,8 @@ fn in_other_batches(
 
 /// The rows take turns at three levels.
 fn at_mixed_levels(trial: &Trial) -> Finding {
-    let (Trial { denoiser, x, keys, case, .. }, schedule) = (trial, trial.case.schedule());
-    let level = |row: usize| schedule.levels()[1 + (case.timestep + 331 * (row % 3)) % 998];
+    let Trial { denoiser, x, keys, case, .. } = trial;
+    let level = |row: usize| case.level(1 + (case.timestep + 331 * (row % 3)) % 998);
     let conditions = Vec::from_iter((0..x.nrows()).map(|row| Condition::from(level(row))));
     let found = predict_rows(denoiser, x.view(), &conditions, keys);
     let found = found.map_err(|error| format!("denoise_rows returned the error \"{error}\""))?;

@@ -10,7 +10,9 @@ use crate::{Error, Result};
 /// and a choice may be in any letter case.
 pub fn conform(value: &mut Value, schema: &Value, key: &str) -> Result<()> {
     let schema = without_null(schema);
-    if (value.is_string() || value.is_number()) && schema.get("items").is_some() {
+    if (value.is_string() || value.is_number() || value.is_object())
+        && schema.get("items").is_some()
+    {
         *value = vec![value.take()].into();
     }
     match (&mut *value, schema["properties"].as_object()) {

@@ -233,6 +233,7 @@ fn halve(
     grain: usize,
     tally: &(impl Fn(Range<usize>) -> Vec<Tally> + Sync),
 ) -> Vec<Tally> {
+    crate::Cancellation::checkpoint();
     if rows.len() <= most {
         return tally(rows);
     }

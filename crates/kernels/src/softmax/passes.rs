@@ -7,9 +7,9 @@ use super::query::Query;
 use super::scores::Scores;
 use super::screen::{Verdict, screen};
 use super::{Formula, dense, sparse};
-use crate::Error;
 use crate::product::digits::Digits;
 use crate::store::Store;
+use crate::{Cancellation, Error};
 
 /// The most scores in a block that counts as small.
 const SMALL_BLOCK: usize = 1 << 19;
@@ -97,6 +97,7 @@ pub fn each_judged<'a, T: Send>(
 
 /// Scores one block of queries, ever more finely, until each can be finished.
 fn judge<'a>(table: &'a Store, queries: &mut [Query]) -> (Scores<'a>, Vec<Verdict>) {
+    Cancellation::checkpoint();
     let mut digits = Digits::default();
     queries.iter_mut().enumerate().for_each(|(index, query)| query.refine(index, &mut digits));
     let mut scores = Scores::new(table, queries, &digits);

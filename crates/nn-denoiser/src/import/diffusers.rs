@@ -3,10 +3,9 @@
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use tweedie_data::AtPath;
-use tweedie_denoiser_trait::{Context, Result};
+use tweedie_denoiser_trait::{Context, Prediction, Result};
 
 use super::{Imported, Pipeline, assemble, read_json};
-use crate::denoiser::Prediction;
 use crate::model::{Architecture, Middle, Stage, TimeFeatures, UnetShape};
 
 /// Today's names for the attention weights, and the names in older checkpoints.

@@ -11,11 +11,10 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 use tweedie_data::{AtPath, Shared};
 use tweedie_denoiser_trait::schedule::{Schedule, Stretch};
-use tweedie_denoiser_trait::{Context, Placement, Pretrained, Result};
+use tweedie_denoiser_trait::{Context, Placement, Prediction, Pretrained, Result};
 
 use self::pipeline::Pipeline;
 use crate::checkpoint::{self, Description};
-use crate::denoiser::Prediction;
 use crate::model::{Architecture, Model, TimeFeatures};
 use crate::tensors::Tensors;
 

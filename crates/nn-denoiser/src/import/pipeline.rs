@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::Value;
 use tweedie_data::AtPath;
+use tweedie_denoiser_trait::Prediction;
 use tweedie_denoiser_trait::Result;
 use tweedie_denoiser_trait::schedule::Schedule;
 
 use super::hub::FirstOf;
 use super::read_json;
 use super::scheduler::SchedulerConfig;
-use crate::denoiser::Prediction;
 use crate::tensors::Tensors;
 
 /// Where each file may be, most usual first. The weights lie beside the config.

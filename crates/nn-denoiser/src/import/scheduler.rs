@@ -2,9 +2,8 @@
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
+use tweedie_denoiser_trait::Prediction;
 use tweedie_denoiser_trait::schedule::{Error, Schedule};
-
-use crate::denoiser::Prediction;
 
 /// Of any scheduler. The keys that are not here are about sampling, which the run's own config decides.
 #[derive(Deserialize)]
@@ -50,7 +49,7 @@ impl SchedulerConfig {
         let schedule =
             if self.rescale_betas_zero_snr { ending_at_zero(&schedule)? } else { schedule };
         let prediction = match (self.prediction_type.as_deref(), self.predict_epsilon) {
-            (Some("sample"), _) | (_, Some(false)) => Prediction::Clean,
+            (Some("sample"), _) | (_, Some(false)) => Prediction::Sample,
             (Some("epsilon") | None, _) => Prediction::Noise,
             (Some("v_prediction"), _) => Prediction::Velocity,
             (Some(other), _) => {

@@ -2,10 +2,9 @@
 
 use tweedie_data::AtPath;
 use tweedie_denoiser_trait::schedule::Schedule;
-use tweedie_denoiser_trait::{Context, Result};
+use tweedie_denoiser_trait::{Context, Prediction, Result};
 
 use super::{Imported, assemble};
-use crate::denoiser::Prediction;
 use crate::model::{Architecture, Middle, Stage, TimeFeatures, UnetShape};
 use crate::tensors::Tensors;
 
