@@ -65,7 +65,7 @@ class Bench:
             **settings,
         }
         words = [f"{key}={json.dumps(value)}" for key, value in settings.items()]
-        done = subprocess.run([self.args.tweedie, action, *words], check=True, stdout=subprocess.PIPE, text=True)
+        done = subprocess.run([*self.args.tweedie, action, *words], check=True, stdout=subprocess.PIPE, text=True)
         return Path(done.stdout.splitlines()[-1])
 
     def seconds(self, work: Any) -> float:
@@ -188,7 +188,8 @@ def training(bench: Bench, unet: Any) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("tweedie", "data", "root", "device"):
+    parser.add_argument("--tweedie", required=True, nargs="+")
+    for name in ("data", "root", "device"):
         parser.add_argument(f"--{name}", required=True)
     parser.add_argument("--network")
     args = parser.parse_args()

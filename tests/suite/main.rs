@@ -19,6 +19,7 @@ mod records;
 mod refusals;
 mod runs;
 mod scales;
+mod score;
 mod stored;
 mod support;
 mod sweeps;

@@ -68,6 +68,8 @@ fn with_stand_ins() -> Sandbox {
     sandbox.write("data/datasets/cifar-10-batches-bin/test_batch.bin", Vec::from_iter(unseen));
     image::RgbImage::new(5, 4).save(sandbox.write("my/images/a.png", "")).unwrap();
     sandbox.write_npy("x.npy", &Array::<f32, _>::zeros((2, 1, 28, 28)));
+    let sample = |(index, _, row, column)| ((index + row * column) as f32).sin();
+    sandbox.write_npy("samples.npy", &Array::from_shape_fn((8, 1, 28, 28), sample));
     let network = sandbox.tweedie(
         "train dataset.name=cifar10 dataset.resolution=8 model.name=unet model.params.widths=[8] train.steps=1",
     );
@@ -107,7 +109,8 @@ fn every_command_succeeds() {
 #[test]
 fn every_config_runs() {
     let sandbox = Sandbox::new();
-    for yaml in blocks("yaml") {
+    // The Python package's tests run those that need it.
+    for yaml in blocks("yaml").into_iter().filter(|yaml| !yaml.contains("name: python")) {
         sandbox.write("example.yaml", yaml);
         sandbox.tweedie("run example.yaml");
     }

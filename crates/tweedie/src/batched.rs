@@ -24,6 +24,11 @@ impl Batched {
         self.used_a_device.load(Ordering::Relaxed)
     }
 
+    /// Refuses, before the slow work, any of `levels` that the model cannot work at.
+    pub fn check_levels(&self, mut levels: impl Iterator<Item = Level>) -> Result<()> {
+        levels.try_for_each(|level| self.denoiser.check_level(level))
+    }
+
     /// Tells `done` the number of rows in each batch that it finishes.
     pub fn denoise(
         &self,

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 use tweedie_data::{AtPath, Fingerprint};
-use walkdir::WalkDir;
 
+use crate::program::files_at;
 use crate::setup::Setup;
 use crate::{Config, Nested, Result};
 
@@ -18,7 +18,7 @@ impl Setup<'_> {
             read.push(self.files_key(&model)?);
         }
         for features in metrics.distribution.iter().flat_map(|spec| &spec.features) {
-            read.extend(self.features_key(features)?);
+            read.push(self.features_key(features)?.unwrap_or(self.stock.unique));
         }
         self.key(json!(self.config), Fingerprint::of("").with(&read))
     }
@@ -50,11 +50,13 @@ impl Setup<'_> {
         Ok(self.dataset.fingerprint().with(&*self.stock.files.get_or_make(&place, content)?))
     }
 
-    /// Stands for the files that `outer` and the models in it declare, and those of their networks.
+    /// Stands for what `outer` and the models in it bring from outside: files, networks and code.
     fn files_key(&self, outer: &Nested) -> Result<Fingerprint> {
         let mut key = Fingerprint::of("");
         self.stock.registry.walk(outer, &mut |model, params| {
             let network = self.in_context(|context| model.inspect(params, context))?;
+            let identity = self.in_context(|context| model.identity(params, context))?;
+            key = key.with(&identity.unwrap_or(self.stock.unique));
             for file in
                 network.into_iter().flat_map(|network| network.files).chain(model.files(params)?)
             {
@@ -69,12 +71,9 @@ impl Setup<'_> {
     pub fn content_of(&self, path: &Path) -> Result<Option<Fingerprint>> {
         let read = || {
             let mut all = Fingerprint::of("");
-            for entry in WalkDir::new(path).follow_links(true).sort_by_file_name() {
-                let entry = entry.at(path)?;
-                if entry.file_type().is_file() {
-                    let name = entry.path().strip_prefix(path).at(path)?.to_string_lossy();
-                    all = all.with(&(name, Fingerprint::of_file(entry.path())?));
-                }
+            for file in files_at(path)? {
+                let name = file.strip_prefix(path).at(path)?.to_string_lossy();
+                all = all.with(&(name, Fingerprint::of_file(&file)?));
             }
             Ok(all)
         };
@@ -83,7 +82,7 @@ impl Setup<'_> {
     }
 
     fn key(&self, settings: Value, data: Fingerprint) -> Result<Fingerprint> {
-        let program = self.content_of(&std::env::current_exe().at("this program")?)?;
+        let program = self.content_of(&self.stock.program.code()?)?;
         let noise = self.config.sampling.initial_noise.as_deref().map(|path| self.content_of(path));
         Ok(data.with(&(program, &settings, noise.transpose()?)))
     }

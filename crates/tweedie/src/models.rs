@@ -15,5 +15,6 @@ pub fn registry() -> Registry {
         registry.add_missing("unet", "networks");
         registry.load_networks_with("unet");
     }
+    registry.add_missing("python", "python");
     registry
 }

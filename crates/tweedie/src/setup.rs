@@ -5,11 +5,11 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use ndarray::Array2;
+use ndarray::{Array2, ArrayD};
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::index;
-use tweedie_data::{AtPath, Holdout};
+use tweedie_data::{AtPath, DatasetSpec, Holdout};
 use tweedie_denoiser_trait::{Nested, Placement, Pretrained, Purpose, Trained};
 use tweedie_schedule::Schedule;
 
@@ -193,7 +193,14 @@ impl<'a> Setup<'a> {
     }
 
     pub fn holdout_files(&self) -> Option<Holdout<'_>> {
-        Holdout::find(&self.config.dataset, &self.config.paths.datasets(), &self.cache)
+        let own = &self.config.dataset;
+        let Some(Config { dataset, paths, .. }) = &self.stock.origin else {
+            return Holdout::find(own, &self.config.paths.datasets(), &self.cache);
+        };
+        let classes = own.classes.clone().or(dataset.classes.clone());
+        let holdout_path = own.holdout_path.clone().or(dataset.holdout_path.clone());
+        let spec = DatasetSpec { classes, holdout_path, ..dataset.clone() };
+        Holdout::find(&spec, &paths.datasets(), &self.cache)
     }
 
     /// Up to `count` training examples: all of them in order, or else a fixed random choice.
@@ -217,7 +224,11 @@ impl<'a> Setup<'a> {
 
     /// Reads a `.npy` file of examples shaped like the dataset's.
     pub fn read_batch(&self, path: &Path) -> Result<Array2<f32>> {
-        let array = tweedie_data::read_npy(path)?;
+        self.flatten(tweedie_data::read_npy(path)?, path)
+    }
+
+    /// One example to a row, if `array` has the dataset's shape. An error calls it `name`.
+    pub fn flatten(&self, array: ArrayD<f32>, name: &Path) -> Result<Array2<f32>> {
         let rows = array.shape().first().copied().unwrap_or(0);
         if array.shape() != self.shape_of(rows) {
             let sizes: Vec<_> = self.dataset.shape().iter().map(usize::to_string).collect();
@@ -226,8 +237,8 @@ impl<'a> Setup<'a> {
                 array.shape(),
                 sizes.join(", ")
             );
-            return Err(cause).at(path)?;
+            return Err(cause).at(name)?;
         }
-        Ok(array.into_shape_with_order((rows, self.dataset.width())).at(path)?)
+        Ok(array.into_shape_with_order((rows, self.dataset.width())).at(name)?)
     }
 }

@@ -1,15 +1,16 @@
 //! What the runs of one command have in common, so that it is loaded or made once.
 
 use std::collections::{HashSet, VecDeque};
+use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
 use tweedie_data::{Fingerprint, Progress, Task};
 use tweedie_eval::{Cloud, Originals};
 
 use crate::setup::Baseline;
-use crate::{Config, Dataset, Registry, Result};
+use crate::{Config, Dataset, FeatureSource, Program, Registry, Result};
 
 /// The name that a run records for a dataset that it was handed. No dataset on disk has it.
 const IN_MEMORY: &str = "in_memory";
@@ -18,7 +19,12 @@ pub struct Stock<'a> {
     pub registry: &'a Registry,
     /// What runs use in place of the dataset that their config names.
     pub given: Option<Dataset>,
-    pub program: String,
+    /// What the given dataset was loaded by, which may have a test split.
+    pub origin: Option<Config>,
+    pub program: Program,
+    pub features: Option<Arc<dyn FeatureSource>>,
+    /// Stands for whatever cannot be identified. No other command has it.
+    pub unique: Fingerprint,
     pub narrator: Arc<Narrator>,
     /// Each with how long it took to load.
     pub datasets: Recent<(Dataset, Duration), 4>,
@@ -29,11 +35,14 @@ pub struct Stock<'a> {
 }
 
 impl<'a> Stock<'a> {
-    pub fn new(registry: &'a Registry, progress: Arc<dyn Progress>, program: &str) -> Self {
+    pub fn new(registry: &'a Registry, progress: Arc<dyn Progress>) -> Self {
         Self {
             registry,
             given: None,
-            program: program.into(),
+            origin: None,
+            program: Program::default(),
+            features: None,
+            unique: Fingerprint::of("").with(&RandomState::new().hash_one(SystemTime::now())),
             narrator: Arc::new(Narrator {
                 progress,
                 run: Mutex::default(),

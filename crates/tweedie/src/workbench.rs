@@ -1,24 +1,42 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use ndarray::{Array2, ArrayD};
+use serde_json::{Map, Value};
 use tweedie_data::{Progress, Quiet, Values};
 
 use crate::experiment::{self, Experiment};
 use crate::output::npy;
+use crate::run::{Sampling, Start};
 use crate::setup::Setup;
 use crate::stock::Stock;
 use crate::{
-    Config, Dataset, Denoiser, Error, Failure, Key, Registry, Result, Run, Shard, training,
+    Config, Dataset, Denoiser, Error, Failure, FeatureSource, Key, Placement, Program, Registry,
+    Result, Run, Shard, score, training,
 };
 
 /// Does what the commands of the same names do.
 pub struct Workbench<'a> {
-    registry: &'a Registry,
+    pub(crate) registry: &'a Registry,
     progress: Arc<dyn Progress>,
     resume: bool,
     dataset: Option<Dataset>,
-    /// What reports call the command.
-    pub(crate) program: String,
+    origin: Option<Config>,
+    features: Option<Arc<dyn FeatureSource>>,
+    pub(crate) program: Program,
+}
+
+/// A model that is built, with all that was decided on the way.
+#[non_exhaustive]
+pub struct Fitted {
+    /// With the schedule, and the params that were left to the data, written out.
+    pub config: Config,
+    /// What it was fitted to.
+    pub dataset: Dataset,
+    /// Where that data lies, if runs move their schedule to it.
+    pub placement: Option<Placement>,
+    /// The model.
+    pub denoiser: Box<dyn Denoiser>,
 }
 
 impl<'a> Workbench<'a> {
@@ -29,7 +47,9 @@ impl<'a> Workbench<'a> {
             progress: Arc::new(Quiet),
             resume: false,
             dataset: None,
-            program: "tweedie".into(),
+            origin: None,
+            features: None,
+            program: Program::default(),
         }
     }
 
@@ -44,6 +64,24 @@ impl<'a> Workbench<'a> {
     #[must_use]
     pub fn with_dataset(self, dataset: Dataset) -> Self {
         Self { dataset: Some(dataset), ..self }
+    }
+
+    /// Says that `config` [loaded](Self::load) the given dataset, so that its test split is still found.
+    #[must_use]
+    pub fn loaded_by(self, config: Config) -> Self {
+        Self { origin: Some(config), ..self }
+    }
+
+    /// Lets `source` compute the features that a config takes from Python.
+    #[must_use]
+    pub fn with_features(self, source: Arc<dyn FeatureSource>) -> Self {
+        Self { features: Some(source), ..self }
+    }
+
+    /// For a workbench that runs inside an interpreter.
+    #[must_use]
+    pub fn in_program(self, program: Program) -> Self {
+        Self { program, ..self }
     }
 
     /// Whether [`Self::run`] keeps the work that a sweep or its shards have finished, as the command
@@ -80,12 +118,56 @@ impl<'a> Workbench<'a> {
         Ok((experiment.prepare()?, experiment.runs.len()))
     }
 
+    /// Loads the config's dataset.
+    pub fn load(&self, config: &Config) -> Result<Dataset> {
+        Ok(Setup::of_data(config, &self.stock())?.dataset)
+    }
+
     /// Loads the config's dataset, and builds its model on that.
     pub fn fit(&self, config: &Config) -> Result<(Dataset, Box<dyn Denoiser>)> {
+        self.fitted(config).map(|fitted| (fitted.dataset, fitted.denoiser))
+    }
+
+    /// Like [`Self::fit`], and also tells what the config came to.
+    pub fn fitted(&self, config: &Config) -> Result<Fitted> {
         let stock = self.stock();
         let setup = Setup::new(config, &stock)?;
-        let denoiser = setup.fit(&setup.config.model.nested())?.denoiser;
-        Ok((setup.dataset, denoiser))
+        let settled = setup.settle(&setup.config.model.nested())?;
+        let denoiser = setup.fit(&settled)?.denoiser;
+        let Setup { mut config, dataset, placement, .. } = setup;
+        config.model.params = settled.params().clone();
+        Ok(Fitted { config, dataset, placement, denoiser })
+    }
+
+    /// The samples of [`Self::run`], one to a row, with nothing measured or written. Any `noise` takes
+    /// the place of `sampling.initial_noise`.
+    pub fn sample(&self, config: &Config, noise: Option<ArrayD<f32>>) -> Result<Array2<f32>> {
+        let stock = self.stock();
+        let setup = Setup::new(config, &stock)?;
+        let start = match noise {
+            Some(noise) => {
+                Start::from_noise(&setup, setup.flatten(noise, "noise".as_ref())?, "noise".as_ref())
+            }
+            None => Start::new(&setup),
+        }?;
+        let model = setup.fit(&setup.config.model.nested())?;
+        Sampling::of_model(&setup, &start, &model, None).samples()
+    }
+
+    /// Measures the samples in the file or folder `input`, and writes a run folder. `against` holds
+    /// another model's samples from the same noise.
+    pub fn score(&self, config: &Config, input: &Path, against: Option<&Path>) -> Result<Run> {
+        score::files(config, &self.stock(), input, against)
+    }
+
+    /// The figures of [`Self::score`] for arrays in model units, with nothing written.
+    pub fn measure(
+        &self,
+        config: &Config,
+        samples: ArrayD<f32>,
+        against: Option<ArrayD<f32>>,
+    ) -> Result<Map<String, Value>> {
+        score::arrays(config, &self.stock(), samples, against)
     }
 
     /// Trains the config's model, and writes a run folder that holds its checkpoint.
@@ -135,7 +217,10 @@ impl<'a> Workbench<'a> {
     fn stock(&self) -> Stock<'a> {
         Stock {
             given: self.dataset.clone(),
-            ..Stock::new(self.registry, self.progress.clone(), &self.program)
+            origin: self.origin.clone(),
+            features: self.features.clone(),
+            program: self.program.clone(),
+            ..Stock::new(self.registry, self.progress.clone())
         }
     }
 }

@@ -41,6 +41,20 @@ pub enum Command {
         #[arg(long)]
         output: PathBuf,
     },
+    /// Measure samples that were made elsewhere, and write a run folder with a report
+    #[command(
+        after_help = "Example: tweedie score dataset.name=cifar10 metrics.distribution=true --input samples.npy"
+    )]
+    Score {
+        #[command(flatten)]
+        config: ConfigArgs,
+        /// A .npy file of floats in model units, or images in any form that a dataset may have
+        #[arg(long)]
+        input: PathBuf,
+        /// Another model's samples from the same noise, to measure their agreement
+        #[arg(long)]
+        against: Option<PathBuf>,
+    },
     /// Write the dataset, as loaded, to a .npy file
     #[command(after_help = "Example: tweedie export dataset.resolution=16 --output dataset.npy")]
     Export {

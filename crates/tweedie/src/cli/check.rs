@@ -30,7 +30,7 @@ pub fn run(
 
     let mut command = Command::new(python);
     command.arg(folder.join(SCRIPTS[0].0)).arg(format!("--device={device}"));
-    command.arg("--tweedie").arg(std::env::current_exe().at("this program")?);
+    command.arg("--tweedie").args(workbench.program.command(workbench.program.code()?));
     command.arg("--data").arg(data).arg("--root").arg(folder);
     command.args(network.into_iter().flat_map(|network| ["--network".as_ref(), network]));
     let passed = command.status().at(python)?.success();

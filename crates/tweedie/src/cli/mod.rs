@@ -7,6 +7,7 @@ mod list;
 mod slurm;
 mod terminal;
 
+use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -18,26 +19,51 @@ use self::args::{Command, RunArgs};
 use self::terminal::Terminal;
 use crate::{Config, Error, Failure, Registry, Result, Run, Workbench};
 
-/// The exit status that tells xtask to build again with the networks.
-const NOT_BUILT_IN: u8 = 3;
+/// The exit statuses that tell xtask to build again: with the networks, and for Python.
+const NEEDS_NETWORKS: u8 = 3;
+const NEEDS_PYTHON: u8 = 4;
 
 /// The whole `tweedie` command, offering the models in `registry`.
 pub fn main(registry: &Registry) -> ExitCode {
-    match execute(Command::parse(), registry) {
+    let mut workbench = Workbench::new(registry);
+    // A program with models of its own goes by its own name.
+    if let Some(name) =
+        std::env::args_os().next().map(PathBuf::from).as_deref().and_then(Path::file_stem)
+    {
+        workbench.program.name = name.to_string_lossy().into();
+    }
+    main_with(workbench, std::env::args_os().skip(1)).into()
+}
+
+/// The same for a given `workbench`, and the `arguments` that follow the program's name. Returns the exit status.
+pub fn main_with(workbench: Workbench, arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let words = [workbench.program.name.clone().into()].into_iter().chain(arguments);
+    let command = match Command::try_parse_from(words) {
+        Ok(command) => command,
+        Err(advice) => {
+            let _ = advice.print();
+            return advice.exit_code() as u8;
+        }
+    };
+    match execute(command, workbench.with_progress(Arc::new(Terminal))) {
         Ok(Printed { text, failures }) => {
             for Failure { name, cause } in &failures {
                 eprintln!("error: run `{name}` failed: {}", one_line(cause));
             }
             // The work is done, so a reader that has gone away is no failure.
             let _ = std::io::stdout().write_all(text.as_bytes());
-            ExitCode::from(u8::from(!failures.is_empty()))
+            u8::from(!failures.is_empty())
         }
         Err(error) => {
-            let rebuild = matches!(error, Error::NotBuiltIn { .. });
-            if !(rebuild && std::env::var_os("TWEEDIE_WILL_REBUILD").is_some()) {
+            let status = match error {
+                Error::NotBuiltIn { feature: "python", .. } => NEEDS_PYTHON,
+                Error::NotBuiltIn { .. } => NEEDS_NETWORKS,
+                _ => 1,
+            };
+            if status == 1 || std::env::var_os("TWEEDIE_WILL_REBUILD").is_none() {
                 eprintln!("error: {}", one_line(&error.to_string()));
             }
-            ExitCode::from(if rebuild { NOT_BUILT_IN } else { 1 })
+            status
         }
     }
 }
@@ -67,19 +93,16 @@ impl From<Run> for Printed {
     }
 }
 
-fn execute(command: Command, registry: &Registry) -> Result<Printed> {
-    let mut workbench = Workbench::new(registry).with_progress(Arc::new(Terminal));
-    // A program with models of its own goes by its own name.
-    if let Some(name) =
-        std::env::args_os().next().map(PathBuf::from).as_deref().and_then(Path::file_stem)
-    {
-        workbench.program = name.to_string_lossy().into();
-    }
+fn execute(command: Command, workbench: Workbench) -> Result<Printed> {
+    let registry = workbench.registry;
     Ok(match command {
         Command::Run { config, how } => run(workbench, &config.load_or("quickstart")?, &how)?,
         Command::Denoise { config, input, timestep, output } => {
             workbench.denoise(&config.load_or("defaults")?, &input, timestep, &output)?;
             format!("{}\n", output.display()).into()
+        }
+        Command::Score { config, input, against } => {
+            workbench.score(&config.load_or("defaults")?, &input, against.as_deref())?.into()
         }
         Command::Export { config, output } => {
             workbench.export(&config.load_or("defaults")?, &output)?;
@@ -92,7 +115,7 @@ fn execute(command: Command, registry: &Registry) -> Result<Printed> {
         }
         Command::List { topic } => list::text(registry, topic.as_deref())?.into(),
         Command::Completions { shell } => {
-            completions::text(shell, &workbench.program, registry).into()
+            completions::text(shell, &workbench.program.name, registry).into()
         }
     })
 }

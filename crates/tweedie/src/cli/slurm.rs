@@ -1,5 +1,6 @@
 //! Submits an experiment's shards as a Slurm job array, and a job that merges them.
 
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf, absolute};
 use std::process::Command;
@@ -7,6 +8,8 @@ use std::process::Command;
 use tweedie_data::{AtPath, staging_folder, write_whole};
 
 use super::args::RunArgs;
+use crate::output::create_folder;
+use crate::program::files_at;
 use crate::{Config, Error, Result, Workbench};
 
 /// Slurm's default limit on an array.
@@ -19,8 +22,8 @@ pub fn submit(workbench: &Workbench, config: &Config, how: &RunArgs) -> Result<S
     let (folder, runs) = workbench.prepare(config)?;
     let shards = how.shards.map_or(runs.min(MOST_BY_DEFAULT), usize::from);
     let whole = absolute(&folder).at(&folder)?;
-    let (scripts, script) =
-        (whole.join("slurm"), script(&whole, &copy_of_program(&whole.join("slurm"))?)?);
+    let (scripts, program) = (whole.join("slurm"), &workbench.program);
+    let script = script(&whole, program.command(copy_of(&program.code()?, &scripts)?))?;
     // Slurm expands % in all of a log's path, and drops backslashes.
     let logs = text(&scripts)?.replace('%', "%%");
     if logs.contains('\\') {
@@ -50,26 +53,31 @@ pub fn submit(workbench: &Workbench, config: &Config, how: &RunArgs) -> Result<S
 }
 
 /// The next build replaces the original, perhaps while jobs are still queued.
-fn copy_of_program(scripts: &Path) -> Result<PathBuf> {
-    let program = std::env::current_exe().at("this program")?;
-    let copy = scripts.join(program.file_name().unwrap_or_default());
+fn copy_of(code: &Path, scripts: &Path) -> Result<PathBuf> {
+    let (parent, name) = (code.parent().unwrap_or(code), code.file_name().unwrap_or_default());
+    let copy = scripts.join(name);
     // The folder's key covers the program, so a copy that is there is the same, and may be running.
     if !copy.exists() {
         let staging = staging_folder(scripts)?;
-        let staged = staging.path().join("program");
-        fs::copy(&program, &staged).and_then(|_| fs::rename(&staged, &copy)).at(&copy)?;
+        for file in files_at(code)? {
+            let staged = staging.path().join(file.strip_prefix(parent).at(&file)?);
+            create_folder(staged.parent().unwrap_or(&staged))?;
+            fs::copy(&file, &staged).at(&copy)?;
+        }
+        fs::rename(staging.path().join(name), &copy).at(&copy)?;
     }
     Ok(copy)
 }
 
-/// It runs the saved config, so later edits to the user's own files do not reach queued jobs.
-fn script(folder: &Path, program: &Path) -> Result<String> {
+/// It runs the saved config, so later edits to the user's own configs do not reach queued jobs.
+fn script(folder: &Path, command: Vec<OsString>) -> Result<String> {
     let quote =
         |path: PathBuf| Ok::<_, Error>(shlex::try_quote(text(&path)?).at(&path)?.into_owned());
     let here = quote(std::env::current_dir().at("the working folder")?)?;
-    let program = quote(program.into())?;
+    let command: Vec<_> =
+        command.into_iter().map(|word| quote(word.into())).collect::<Result<_>>()?;
     let config = quote(folder.join("config.yaml"))?;
-    Ok(format!("#!/bin/sh\ncd {here} || exit\nexec {program} run --config {config}"))
+    Ok(format!("#!/bin/sh\ncd {here} || exit\nexec {} run --config {config}", command.join(" ")))
 }
 
 fn text(path: &Path) -> Result<&str> {

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use tweedie_denoiser_trait::Nested;
 use tweedie_schedule::Schedule;
 
+use super::{Extractor, Features};
 use crate::params::{Positive, count};
 use crate::{Error, Level, Registry, Result};
 
@@ -59,9 +60,15 @@ impl Metrics {
                 *baseline = Nested::Table { name: model.name.clone(), params };
             }
         }
-        let features = self.distribution.iter().flat_map(|spec| &spec.features);
-        if !cfg!(feature = "networks") && features.into_iter().any(|name| !is_pixels(name)) {
-            return Err(Error::NotBuiltIn { model: "DINOv2", feature: "networks" });
+        for features in self.distribution.iter().flat_map(|spec| &spec.features) {
+            match features.extractor() {
+                Extractor::Dinov2(_) if !cfg!(feature = "networks") => {
+                    return Err(Error::NotBuiltIn { model: "DINOv2", feature: "networks" });
+                }
+                // A program that can run Python's models can run its features.
+                Extractor::Python(_) => registry.get("python").map(drop)?,
+                _ => {}
+            }
         }
         Ok(metrics)
     }
@@ -106,10 +113,6 @@ pub(super) fn expand_switches(settings: &mut Value) {
     }
 }
 
-pub(crate) fn is_pixels(features: &str) -> bool {
-    features.eq_ignore_ascii_case("pixels")
-}
-
 /// The `metrics.denoising_error` section.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -132,8 +135,8 @@ impl Default for DenoisingSpec {
 #[serde(default)]
 #[non_exhaustive]
 pub struct DistributionSpec {
-    /// Each is `pixels`, or the Hugging Face id or folder of a DINOv2 model.
-    pub features: Vec<String>,
+    /// Each is `pixels`, the Hugging Face id or folder of a DINOv2 model, or a Python function or factory.
+    pub features: Vec<Features>,
     /// What to compare the samples with.
     pub reference: Reference,
     /// The most reference examples to use.

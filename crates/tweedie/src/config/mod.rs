@@ -1,5 +1,6 @@
 //! An experiment's settings. `docs/config.md` describes the files that they come from.
 
+mod features;
 mod layers;
 mod limits;
 mod metrics;
@@ -17,6 +18,8 @@ use serde::{Deserialize, Serialize};
 use tweedie_data::DatasetSpec;
 pub use tweedie_denoiser_trait::Training;
 
+pub(crate) use self::features::Extractor;
+pub use self::features::Features;
 pub use self::metrics::*;
 pub use self::schedule::ScheduleSpec;
 pub use self::sections::*;

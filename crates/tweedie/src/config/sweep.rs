@@ -40,6 +40,13 @@ pub(crate) struct Planned {
 }
 
 impl Planned {
+    /// The run of a config that is no sweep.
+    pub fn alone(config: Config) -> Self {
+        let name = config.experiment.run_name.clone().unwrap_or_default();
+        let (variant, swept, folder) = Default::default();
+        Self { config, name, variant, swept, folder }
+    }
+
     pub fn check_params(&self, registry: &Registry) -> Result<()> {
         let checked = self.config.check_params(registry);
         checked.map_err(
@@ -67,10 +74,7 @@ impl Config {
     /// Every variant at every point of its grid, checked. The last key changes fastest.
     pub(crate) fn runs(&self, registry: &Registry) -> Result<Vec<Planned>> {
         if !self.is_sweep() {
-            let config = self.resolve_for_sampling(registry)?;
-            let name = config.experiment.run_name.clone().unwrap_or_default();
-            let (variant, swept, folder) = Default::default();
-            return Ok(vec![Planned { config, name, variant, swept, folder }]);
+            return Ok(vec![Planned::alone(self.resolve_for_sampling(registry)?)]);
         }
         let mut runs = Vec::new();
         for (variant, base) in self.named_variants()? {

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use ndarray::Array2;
 use serde_json::{Map, Value};
 use tweedie_data::{Fingerprint, Progress};
-use tweedie_eval::{Entry, Listing};
+use tweedie_eval::{Entry, Findings, Listing};
 
 use self::home::Home;
 pub use self::shard::{Shard, plan_table};
@@ -56,6 +56,8 @@ pub struct Experiment<'a> {
     /// Never empty.
     pub runs: Vec<Planned>,
     stock: &'a Stock<'a>,
+    /// What repeats it, from its own folder.
+    command: String,
 }
 
 /// An experiment's result, before it is known where that will be.
@@ -82,7 +84,8 @@ impl<'a> Experiment<'a> {
             config = runs[0].config.clone();
         }
         config.experiment.run_name.get_or_insert_with(|| config.model.name.clone());
-        let mut experiment = Self { config, runs, stock };
+        let command = format!("{} run config.yaml", stock.program.name);
+        let mut experiment = Self { config, runs, stock, command };
         experiment.lower_sizes();
         Ok(experiment)
     }
@@ -150,7 +153,7 @@ impl<'a> Experiment<'a> {
         folder: &Path,
     ) -> Result<Conclusion> {
         results::write_csv(&self.runs, &entries, folder)?;
-        results::write_report(&self.stock.program, config, &entries, folder)?;
+        results::write_report(&self.command, config, &entries, folder)?;
         tables.push(Listing::of_figures(&entries));
         Ok(Conclusion { samples, entries, summary: write_summary(&tables, folder)? })
     }
@@ -171,4 +174,21 @@ impl<'a> Experiment<'a> {
             failures,
         }
     }
+}
+
+/// Sums up one `run` that no experiment planned, and publishes its `folder`. The program's `action` repeats it.
+pub fn conclude_alone(
+    stock: &Stock,
+    action: &str,
+    run: Planned,
+    samples: Array2<f32>,
+    findings: Findings,
+    folder: RunFolder,
+) -> Result<Run> {
+    let (config, entries) = (run.config.clone(), vec![run.entry(Ok(findings))]);
+    let command = format!("{} {action}", stock.program.name);
+    let experiment = Experiment { config, runs: vec![run], stock, command };
+    let conclusion =
+        experiment.conclude(&experiment.config, samples, entries, Vec::new(), folder.path())?;
+    Ok(experiment.at(folder.publish()?, conclusion))
 }

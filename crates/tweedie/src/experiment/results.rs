@@ -24,7 +24,7 @@ impl Planned {
 
 /// Unless the config turns it off.
 pub fn write_report(
-    program: &str,
+    command: &str,
     config: &Config,
     entries: &[Entry],
     folder: &Path,
@@ -40,7 +40,7 @@ pub fn write_report(
         title: &title,
         tags: &experiment.tags,
         config: &config_text(config)?,
-        command: &format!("{program} run config.yaml"),
+        command,
         made_by: &format!("Tweedie {}{}", env!("CARGO_PKG_VERSION"), commit.unwrap_or_default()),
         entries,
     };

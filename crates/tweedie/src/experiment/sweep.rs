@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use tweedie_data::{AtPath, Progress};
 use tweedie_eval::{Findings, Listing, Report};
+use tweedie_kernels::Cancellation;
 
 use super::{Conclusion, Experiment, Failure, Home, Shard, results};
 use crate::config::Planned;
@@ -89,6 +90,8 @@ impl Experiment<'_> {
             // A user's own model may panic, and the panic has printed its message.
             let outcome =
                 catch_unwind(AssertUnwindSafe(|| self.work_on(&self.runs[index], piece, home)));
+            // Work that was cancelled has not failed, and the later runs are not wanted either.
+            Cancellation::checkpoint();
             match outcome.unwrap_or_else(|_| Err(Error::model("it panicked"))) {
                 Ok(was_finished) => kept += usize::from(was_finished),
                 // Another build is needed, which will start over.
@@ -118,7 +121,7 @@ impl Experiment<'_> {
             let Finished { settled, findings, .. } =
                 run::run(&setup, staging.path(), Some(&home.tapes()))?;
             results::write_report(
-                &self.stock.program,
+                &self.command,
                 &settled,
                 &[run.entry(Ok(findings))],
                 staging.path(),

@@ -14,6 +14,7 @@ use tweedie_schedule::{Plan, Step, Stretch};
 
 use super::{create_folder, npy, write, write_json, write_picture};
 use crate::Result;
+use crate::run::Paired;
 use crate::setup::Setup;
 
 /// What is saved of each step: the noisy batch, and the prediction.
@@ -33,19 +34,7 @@ pub struct Recorder<'a> {
 }
 
 impl<'a> Recorder<'a> {
-    pub fn new(setup: &'a Setup, folder: &'a Path, plan: &Plan, samples: usize) -> Result<Self> {
-        let mut trajectories = Vec::new();
-        if setup.config.metrics.output.save_trajectory {
-            let shape = [vec![plan.stops().len()], setup.shape_of(samples)].concat();
-            for path in STEP_NAMES.map(|name| folder.join(name).with_extension("npy")) {
-                let file = File::create(&path).at(&path)?;
-                trajectories.push(npy::begin::<f32, _>(file, &shape).at(&path)?);
-            }
-            let levels = plan.stops().iter().map(|(timestep, level)| {
-                json!({ "timestep": timestep, "a": level.signal(), "v": level.variance() })
-            });
-            write_json(&folder.join("levels.json"), &levels.collect::<Value>())?;
-        }
+    pub fn new(setup: &'a Setup, folder: &'a Path) -> Self {
         let (dataset, model) = (&setup.dataset, &setup.config.model);
         let mut log: String = setup.config.remarks().map(|remark| remark + "\n").collect();
         let _ = writeln!(
@@ -62,7 +51,29 @@ impl<'a> Recorder<'a> {
         }
         let _ = writeln!(log, "model: {} {}", model.name, model.params);
         let _ = writeln!(log, "threads: {}", rayon::current_num_threads());
-        Ok(Self { setup, folder, image: ImageShape::of(dataset.shape()), trajectories, log })
+        Self {
+            setup,
+            folder,
+            image: ImageShape::of(dataset.shape()),
+            trajectories: Vec::new(),
+            log,
+        }
+    }
+
+    /// Makes ready for the steps of `plan`, on so many `samples`.
+    pub fn of_steps(mut self, plan: &Plan, samples: usize) -> Result<Self> {
+        if self.setup.config.metrics.output.save_trajectory {
+            let shape = [vec![plan.stops().len()], self.setup.shape_of(samples)].concat();
+            for path in STEP_NAMES.map(|name| self.folder.join(name).with_extension("npy")) {
+                let file = File::create(&path).at(&path)?;
+                self.trajectories.push(npy::begin::<f32, _>(file, &shape).at(&path)?);
+            }
+            let levels = plan.stops().iter().map(|(timestep, level)| {
+                json!({ "timestep": timestep, "a": level.signal(), "v": level.variance() })
+            });
+            write_json(&self.folder.join("levels.json"), &levels.collect::<Value>())?;
+        }
+        Ok(self)
     }
 
     pub fn step(&mut self, step: &Step) -> Result<()> {
@@ -93,14 +104,22 @@ impl<'a> Recorder<'a> {
         write_picture(&path, Ok(Picture::grid(all.view(), shape, columns)))
     }
 
-    pub fn save_samples(&self, name: &str, samples: ArrayView2<f32>) -> Result<()> {
+    fn save_samples(&self, name: &str, samples: ArrayView2<f32>) -> Result<()> {
         let shape = self.setup.shape_of(samples.nrows());
         npy::write_batch(&self.folder.join(name), &shape, &samples)
     }
 
-    pub fn finish(self, samples: ArrayView2<f32>, metrics: &Map<String, Value>) -> Result<()> {
+    pub fn finish(
+        self,
+        samples: ArrayView2<f32>,
+        paired: Option<&Paired>,
+        metrics: &Map<String, Value>,
+    ) -> Result<()> {
         let output = &self.setup.config.metrics.output;
         self.save_samples("samples.npy", samples)?;
+        if let Some(paired) = paired {
+            self.save_samples("baseline_samples.npy", paired.samples.view())?;
+        }
         if output.save_final_images {
             self.save_images(samples, "artifacts/images", |sample| {
                 format!("sample_{sample:04}.png")

@@ -1,12 +1,12 @@
 //! Scores a model against another that starts from the same noise.
 
-use ndarray::Array2;
+use ndarray::{Array2, ArrayView2};
 use serde_json::{Map, Value, json};
 use tweedie_eval::{Agreement, Estimate, Findings};
 
 use super::sampling::{Frame, Frames, Sampling, Start};
 use super::tape::{self, Tapes};
-use super::{ByTimestep, curve};
+use super::{ByTimestep, Paired, curve};
 use crate::batched::Batched;
 use crate::output::Recorder;
 use crate::setup::Setup;
@@ -49,16 +49,8 @@ impl<'a> Comparison<'a> {
         Frame { step: ours, shadow, .. }: &Frame,
         recorder: &Recorder,
     ) -> Result<()> {
-        let mismatch = || Error::model("the baseline's steps do not match the model's");
         let Frame { step: theirs, seconds, .. } = self.frames.next().ok_or_else(mismatch)??;
-        // One value has no variance and no correlation.
-        let scores = if ours.x0.ncols() > 1 { &SCORES[..] } else { &SCORES[..1] };
-        let score = |reference: &Array2<f32>| {
-            let rows = Agreement::of_rows(ours.x0.view(), reference.view()).ok_or_else(mismatch)?;
-            Ok::<_, Error>(Vec::from_iter(
-                scores.iter().map(|(_, score)| Estimate::of(rows.iter().map(score))),
-            ))
-        };
+        let score = |reference: &Array2<f32>| scores(ours.x0.view(), reference.view());
         // The baseline on the model's own input sets aside how far the two have drifted.
         let single = self
             .setup
@@ -70,11 +62,11 @@ impl<'a> Comparison<'a> {
         let diffusion_step = self.setup.schedule.levels().len() - ours.timestep;
         let mut figures = Map::from_iter([("diffusion_step".into(), json!(diffusion_step))]);
         for (index, figure) in score(&theirs.x0)?.into_iter().enumerate() {
-            figure.record(&self.key(index, ""), &mut figures);
+            figure.record(&key(index, &self.name, ""), &mut figures);
             self.scores[index].push((ours.timestep, figure));
         }
         for (index, figure) in single.map(score).transpose()?.into_iter().flatten().enumerate() {
-            figure.record(&self.key(index, "_single"), &mut figures);
+            figure.record(&key(index, &self.name, "_single"), &mut figures);
         }
         self.details.insert(format!("step_{diffusion_step}"), figures.into());
         let predictions = [Some(&ours.x0), single, Some(&theirs.x0)];
@@ -88,22 +80,44 @@ impl<'a> Comparison<'a> {
         Ok(())
     }
 
-    /// Saves the baseline's samples, and records the scores.
-    pub fn finish(self, recorder: &Recorder, findings: &mut Findings) -> Result<()> {
-        recorder.save_samples("baseline_samples.npy", self.samples.view())?;
-        findings.preview.set_baseline(&self.name, self.samples.view());
+    /// Records the scores, and hands over the baseline's samples.
+    pub fn finish(self, findings: &mut Findings) -> Paired {
         findings.metrics.insert("baseline_sampling_time_total".into(), json!(self.seconds));
         for (index, by_timestep) in self.scores.iter().enumerate() {
             if let Some((_, last)) = by_timestep.last() {
-                last.record(&self.key(index, "_final"), &mut findings.metrics);
-                findings.curves.push(curve(self.setup, &self.key(index, ""), by_timestep));
+                last.record(&key(index, &self.name, "_final"), &mut findings.metrics);
+                findings.curves.push(curve(self.setup, &key(index, &self.name, ""), by_timestep));
             }
         }
         findings.metrics.insert("comparison_details".into(), self.details.into());
-        Ok(())
+        Paired { name: self.name, samples: self.samples }
     }
+}
 
-    fn key(&self, score: usize, ending: &str) -> String {
-        format!("{}_vs_{}{ending}", SCORES[score].0, self.name)
+/// The scores of finished samples, for when there are no steps to compare.
+pub fn record_agreement(
+    samples: ArrayView2<f32>,
+    paired: &Paired,
+    metrics: &mut Map<String, Value>,
+) -> Result<()> {
+    for (index, figure) in scores(samples, paired.samples.view())?.into_iter().enumerate() {
+        figure.record(&key(index, &paired.name, "_final"), metrics);
     }
+    Ok(())
+}
+
+/// In the order of `SCORES`.
+fn scores(ours: ArrayView2<f32>, reference: ArrayView2<f32>) -> Result<Vec<Estimate>> {
+    let rows = Agreement::of_rows(ours, reference).ok_or_else(mismatch)?;
+    // One value has no variance and no correlation.
+    let scores = if ours.ncols() > 1 { &SCORES[..] } else { &SCORES[..1] };
+    Ok(scores.iter().map(|(_, score)| Estimate::of(rows.iter().map(score))).collect())
+}
+
+fn key(score: usize, baseline: &str, ending: &str) -> String {
+    format!("{}_vs_{baseline}{ending}", SCORES[score].0)
+}
+
+fn mismatch() -> Error {
+    Error::model("the baseline's steps do not match the model's")
 }

@@ -2,6 +2,8 @@
 
 mod baseline;
 mod distribution;
+mod features;
+mod gauges;
 mod held_out;
 mod sampling;
 mod tape;
@@ -10,21 +12,22 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use ndarray::{Array2, ArrayView2, Axis, Slice};
+use ndarray::{Array2, Axis, Slice};
 use serde_json::{Map, Value, json};
-use tweedie_denoiser_trait::table_of;
-use tweedie_eval::{Curve, Estimate, Findings, Originals, Preview};
+use tweedie_eval::{Curve, Estimate, Findings, Preview};
 use tweedie_schedule::{Plan, Step};
 
 use self::baseline::Comparison;
-use self::distribution::Yardstick;
-pub use self::sampling::Start;
-use self::sampling::{Frame, Sampling};
+pub use self::baseline::record_agreement;
+pub use self::features::FeatureSource;
+pub use self::gauges::{Gauges, Paired};
+use self::sampling::Frame;
+pub use self::sampling::{Sampling, Start};
 pub use self::tape::{Piece, Tapes};
 use crate::batched::Batched;
 use crate::output::{Recorder, write_config, write_json};
 use crate::setup::{Baseline, Setup};
-use crate::{Config, Device, Error, Key, Result, points, training};
+use crate::{Config, Device, Key, Result, training};
 
 /// The file that a run's report is made from.
 pub const FINDINGS: &str = "findings.json";
@@ -43,8 +46,8 @@ pub struct Finished {
 pub fn run(setup: &Setup, folder: &Path, tapes: Option<&Tapes>) -> Result<Finished> {
     let start = Start::new(setup)?;
     held_out::check(setup)?;
-    let (centres, mut preparing) = (points::Centres::of(setup)?, Duration::ZERO);
-    let yardsticks = timed(&mut preparing, || Yardstick::all(setup, start.count))?;
+    let mut preparing = Duration::ZERO;
+    let gauges = timed(&mut preparing, || Gauges::new(setup, start.count))?;
     let mut findings =
         Findings { preview: Preview::new(setup.dataset.shape()), ..Findings::default() };
     let Fitted { settled, model, baseline, losses } = fit(setup, &start, &mut findings.metrics)?;
@@ -52,8 +55,8 @@ pub fn run(setup: &Setup, folder: &Path, tapes: Option<&Tapes>) -> Result<Finish
 
     let sampling = Sampling::of_model(setup, &start, &model, baseline);
     let comparison = Comparison::new(setup, &start, baseline, tapes)?;
-    let mut recorder = Recorder::new(setup, folder, &start.plan, start.count)?;
-    let samples = sample(&sampling, tapes, comparison, &mut recorder, &mut findings)?;
+    let mut recorder = Recorder::new(setup, folder).of_steps(&start.plan, start.count)?;
+    let (samples, paired) = sample(&sampling, tapes, comparison, &mut recorder, &mut findings)?;
     let device =
         if model.used_a_device() { setup.config.experiment.device()? } else { Device::Cpu };
     findings.metrics.insert("device".into(), json!(device.to_string()));
@@ -72,19 +75,13 @@ pub fn run(setup: &Setup, folder: &Path, tapes: Option<&Tapes>) -> Result<Finish
     )?;
     // Its buffers would add to those of the search below.
     drop(model);
-    find_copies(setup, samples.view(), &mut findings)?;
-    for yardstick in yardsticks {
-        yardstick.measure(samples.view(), &mut findings.metrics)?;
-    }
-    if let Value::Object(figures) = json!(centres.map(|centres| centres.gather(samples.view()))) {
-        findings.metrics.extend(figures);
-    }
+    gauges.measure(samples.view(), paired.as_ref(), &mut findings)?;
     for (key, time) in
         [("load_time", setup.load_time), ("metrics_time", preparing + measuring.elapsed())]
     {
         findings.metrics.insert(key.into(), json!(time.as_secs_f64()));
     }
-    recorder.finish(samples.view(), &findings.metrics)?;
+    recorder.finish(samples.view(), paired.as_ref(), &findings.metrics)?;
     write_config(&settled, folder)?;
     write_json(&folder.join(FINDINGS), &findings)?;
     Ok(Finished { settled, samples, findings })
@@ -119,7 +116,7 @@ fn fit(setup: &Setup, start: &Start, metrics: &mut Map<String, Value>) -> Result
     let (mut settled, baseline) = (setup.config.clone(), setup.baseline()?);
     let visited = || start.plan.stops().iter().map(|&(_, level)| level);
     if let Some(baseline) = &baseline {
-        visited().try_for_each(|level| baseline.model.denoiser.check_level(level))?;
+        baseline.model.check_levels(visited())?;
         if settled.metrics.baseline_path.is_none() {
             settled.metrics.baseline = Some(baseline.settled.clone());
         }
@@ -130,8 +127,7 @@ fn fit(setup: &Setup, start: &Start, metrics: &mut Map<String, Value>) -> Result
     held_out::check_networks(setup, &spec)?;
     let losses = setup.train()?.map(|trained| trained.losses);
     let model = setup.fit(&spec)?;
-    let mut levels = visited().chain(settled.metrics.levels(&setup.schedule)?);
-    levels.try_for_each(|level| model.denoiser.check_level(level))?;
+    model.check_levels(visited().chain(settled.metrics.levels(&setup.schedule)?))?;
     if device != Device::Cpu {
         warm_up(&model, &start.plan, start.rows(0..1))?;
     }
@@ -154,7 +150,7 @@ fn sample(
     mut comparison: Option<Comparison>,
     recorder: &mut Recorder,
     findings: &mut Findings,
-) -> Result<Array2<f32>> {
+) -> Result<(Array2<f32>, Option<Paired>)> {
     let (start, count) = (sampling.start, sampling.start.plan.stops().len());
     let (_, diagnosed_keys) = start.rows(0..start.count.min(DIAGNOSED_ROWS));
     let (mut samples, mut seconds, mut diagnostics) = (Array2::default((0, 0)), 0.0, Vec::new());
@@ -175,8 +171,7 @@ fn sample(
         let mean = Estimate::of(by_timestep.iter().map(|(_, figure)| figure.mean)).mean;
         record_by_timestep(sampling.setup, name, mean.into(), &by_timestep, findings);
     }
-    comparison.map(|comparison| comparison.finish(recorder, findings)).transpose()?;
-    Ok(samples)
+    Ok((samples, comparison.map(|comparison| comparison.finish(findings))))
 }
 
 type ByTimestep = Vec<(usize, Estimate)>;
@@ -224,25 +219,6 @@ fn curve(setup: &Setup, name: &str, by_timestep: &[(usize, Estimate)]) -> Curve 
         name,
         by_timestep.iter().map(|&(timestep, figure)| (levels[timestep].sigma(), figure)),
     )
-}
-
-fn find_copies(setup: &Setup, samples: ArrayView2<f32>, findings: &mut Findings) -> Result<()> {
-    let (dataset, preview) = (&setup.dataset, &mut findings.preview);
-    let index = || Ok(Originals::new(dataset, table_of(dataset, Device::Cpu)?));
-    let originals = setup.stock.originals.get_or_make(&dataset.fingerprint(), index)?;
-    let nearest = originals.nearest(samples).map_err(Error::model)?;
-    let copies = nearest.iter().map(|nearest| f64::from(nearest.is_copy()));
-    Estimate::of(copies).record("memorized_fraction", &mut findings.metrics);
-    if let Some(chance) = originals.chance_level() {
-        findings.metrics.insert("memorized_fraction_by_chance".into(), json!(chance));
-    }
-    let shown = if preview.has_images() {
-        nearest.iter().take(preview.room()).map(|nearest| nearest.example).collect()
-    } else {
-        setup.some_indices(preview.room())
-    };
-    preview.set_training(dataset.select(&shown).unwrap_or_default().view(), &nearest);
-    Ok(())
 }
 
 pub fn timed<T>(total: &mut Duration, work: impl FnOnce() -> T) -> T {

@@ -1,6 +1,7 @@
 //! One model's steps from a run's noise, for any range of its samples.
 
 use std::ops::Range;
+use std::path::Path;
 use std::time::Duration;
 
 use ndarray::{Array2, s};
@@ -29,20 +30,29 @@ pub struct Start {
 
 impl Start {
     pub fn new(setup: &Setup) -> Result<Self> {
+        match &setup.config.sampling.initial_noise {
+            Some(path) => Self::from_noise(setup, setup.read_batch(path)?, path),
+            None => Self::of(setup, DEFAULT_SAMPLES, None),
+        }
+    }
+
+    /// An error calls the `noise` by `name`.
+    pub fn from_noise(setup: &Setup, noise: Array2<f32>, name: &Path) -> Result<Self> {
+        let rows = noise.nrows();
+        let count = setup.config.sampling.num_samples.map_or(1, usize::from);
+        if rows < count {
+            return Err(format!("it has {rows} rows, but sampling.num_samples is {count}"))
+                .at(name)?;
+        }
+        Self::of(setup, rows, Some(noise))
+    }
+
+    /// With `count` samples, unless the config says how many.
+    fn of(setup: &Setup, count: usize, given: Option<Array2<f32>>) -> Result<Self> {
         let (sampling, width) = (&setup.config.sampling, setup.dataset.width());
-        let given =
-            sampling.initial_noise.as_ref().map(|path| setup.read_batch(path)).transpose()?;
-        let rows = given.as_ref().map(|noise| noise.nrows());
-        let count =
-            sampling.num_samples.map_or(rows.unwrap_or(DEFAULT_SAMPLES).max(1), usize::from);
+        let count = sampling.num_samples.map_or(count, usize::from);
         // A key takes the room of four values.
         let most = MOST_VALUES / (width + 4);
-        if let (Some(path), Some(rows)) =
-            (&sampling.initial_noise, rows.filter(|&rows| rows < count))
-        {
-            return Err(format!("it has {rows} rows, but sampling.num_samples is {count}"))
-                .at(path)?;
-        }
         if count > most {
             return Err(Error::setting(
                 "sampling.num_samples",
@@ -114,6 +124,13 @@ impl<'a> Sampling<'a> {
         let baseline = self.shadow.and(self.setup.baseline_spec.as_ref());
         let shadow = baseline.map(|baseline| self.setup.sampling_key(baseline)).transpose()?;
         Ok(self.setup.sampling_key(&self.spec)?.with(&shadow))
+    }
+
+    /// Where all of its steps end.
+    pub fn samples(&self) -> Result<Array2<f32>> {
+        self.model.check_levels(self.start.plan.stops().iter().map(|&(_, level)| level))?;
+        let mut frames = self.frames(0..self.start.count, self.label)?;
+        frames.try_fold(Array2::default((0, 0)), |_, frame| Ok(frame?.step.x0))
     }
 
     pub fn frames(&self, rows: Range<usize>, label: Option<&str>) -> Result<Frames<'a>> {
