@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 import tarfile
 from pathlib import Path
 
@@ -21,7 +22,7 @@ QUICK = "".join(f"profile.release.package.tweedie{name}.opt-level = {level}\n" f
 
 
 def run(line, folder, status=0):
-    environment = os.environ | {"CARGO_TARGET_DIR": str(TARGET)}
+    environment = os.environ | {"CARGO_TARGET_DIR": str(TARGET), "VIRTUAL_ENV": sys.prefix}
     words = shlex.split(line)
     done = subprocess.run(words, cwd=folder, env=environment, capture_output=True, text=True, check=False)
     assert done.returncode == status, done.stdout + done.stderr
@@ -76,6 +77,14 @@ def test_a_scaffolded_denoiser_is_tested_and_compared(tmp_path):
     source.write_text(source.read_text().replace("WithinDataRange, ", "").replace(", MeanAtZeroSignal", ""))
     assert "1 passed" in run(test, copy)
 
+    # The Python package has it too, and xtask builds that for a config which needs it.
+    factory = "import tweedie_diffusion as td\ndef build(dataset):\n    return td.fit('mirrored', dataset)"
+    (copy / "mine.py").write_text(factory)
+    words = "model.name=python model.params.factory=mine.py:build metrics.baseline=mirrored"
+    assert (
+        float(results(copy, run(f"cargo xtask experiment {words}", copy))["python"]["r2_score_vs_mirrored_final"]) == 1
+    )
+
     for kind in ["local", "plain"]:
         run(f"cargo xtask new-denoiser {kind} --kind {kind}", copy)
         assert len((copy / f"crates/{kind}/src/lib.rs").read_text().splitlines()) < 60
@@ -121,7 +130,9 @@ def test_it_installs_from_its_packages(repository, tmp_path):
         with tarfile.open(path) as package:
             package.extractall(tmp_path, filter="data")
     folders = {folder.name.rsplit("-", 1)[0]: folder for folder in tmp_path.iterdir()}
-    main, _ = folders.pop("tweedie"), folders.pop("tweedie-tests", None)
+    main = folders.pop("tweedie")
+    for unpublished in ["tweedie-python", "tweedie-tests"]:
+        folders.pop(unpublished, None)
     patches = "".join(f'{name} = {{ path = "{folder}" }}\n' for name, folder in folders.items())
     (tmp_path / "patch.toml").write_text("[patch.crates-io]\n" + patches)
     install_and_run(f"--locked --config patch.toml --path {main}", tmp_path)

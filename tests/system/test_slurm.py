@@ -7,6 +7,7 @@ import os
 import shutil
 import socket
 import subprocess
+import sysconfig
 import tempfile
 import time
 from pathlib import Path
@@ -111,3 +112,18 @@ def test_slurm_gives_the_local_result(tweedie, tmp_path, awkward, sweep, shards)
     local = tweedie("sweep.yaml", "paths.root=local")
     assert untimed_rows(remote) == untimed_rows(local)
     assert arrays_and_pictures(remote) == arrays_and_pictures(local)
+
+
+def test_slurm_runs_a_model_from_python(tweedie, tmp_path, monkeypatch):
+    monkeypatch.setenv("TWEEDIE", os.path.join(sysconfig.get_path("scripts"), "tweedie"))
+    (tmp_path / "nets.py").write_text(
+        "import tweedie_diffusion as td, numpy as np\n"
+        "def build(dataset):\n"
+        "    mean = np.asarray(dataset).mean(0)\n"
+        "    return td.wrap(lambda x: (x + mean) / 2, 'blind')"
+    )
+    words = ["model.name=python", "model.params.factory=nets.py:build", "grid.experiment.seed=[1,2]"]
+    remote = tweedie(*words, "--slurm", "--sbatch=--time=5")
+    wait_for("the jobs", lambda: printed("squeue", "--noheader") == "")
+    assert "2 of 2 runs were finished already" in (remote / "slurm/merge.log").read_text()
+    assert arrays_and_pictures(remote) == arrays_and_pictures(tweedie(*words, "paths.root=local"))

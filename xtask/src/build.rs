@@ -8,7 +8,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use crate::{cuda, output_of, python, workspace};
+use crate::{cuda, output_of, package, python, workspace};
 
 /// What to compute on.
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
@@ -71,9 +71,11 @@ impl Backend {
     }
 }
 
-/// A built binary. The next build puts another in its place.
+/// A built `tweedie` command. The next build puts another in its place.
 pub struct Tweedie {
-    path: PathBuf,
+    program: PathBuf,
+    /// What the program runs, if it is Python.
+    package: Option<PathBuf>,
     environment: Environment,
 }
 
@@ -87,44 +89,55 @@ impl Tweedie {
         let backend = if networks || backend.is_gpu() { backend } else { Backend::Cpu };
         let environment = backend.environment()?;
         let mut cargo = cargo();
-        cargo.args([
-            "build",
-            "--release",
-            "--package=tweedie",
-            "--message-format=json-render-diagnostics",
-        ]);
+        cargo.args(["build", "--release", "--package=tweedie", "--bin=tweedie"]);
         cargo.args((!networks).then_some("--no-default-features"));
         cargo.args((backend != Backend::Cpu).then(|| format!("--features={}", backend.name())));
-        let messages = output_of(cargo.envs(environment.clone()))?;
-        let executable = |line| {
-            serde_json::from_str::<Value>(line).ok()?["executable"].as_str().map(PathBuf::from)
-        };
-        Ok(Self {
-            path: messages.lines().find_map(executable).context("cargo built no binary")?,
-            environment,
-        })
+        let name = format!("tweedie{}", env::consts::EXE_SUFFIX);
+        let built = artifacts(cargo.envs(environment.clone()))?
+            .into_iter()
+            .rfind(|path| path.ends_with(&name));
+        Ok(Self { program: built.context("cargo built no binary")?, package: None, environment })
+    }
+
+    /// The command of the Python package, in the active environment.
+    pub fn in_python(networks: bool) -> Result<Self> {
+        let package = Some(package::assemble(networks)?);
+        Ok(Self { program: python::active(), package, environment: Environment::new() })
     }
 
     pub fn command(&self, action: &str) -> Command {
-        let mut command = Command::new(&self.path);
-        command.envs(self.environment.clone()).arg(action);
+        let mut command = Command::new(&self.program);
+        command.envs(self.environment.clone()).args(&self.package).arg(action);
         command
     }
+}
+
+/// The files that a cargo `build` makes.
+pub fn artifacts(build: &mut Command) -> Result<Vec<PathBuf>> {
+    let messages = output_of(build.arg("--message-format=json-render-diagnostics"))?;
+    let files = |line| {
+        let mut message: Value = serde_json::from_str(line).ok()?;
+        serde_json::from_value::<Vec<PathBuf>>(message["filenames"].take()).ok()
+    };
+    Ok(messages.lines().filter_map(files).flatten().collect())
 }
 
 /// The cargo that started xtask, in the workspace.
 pub fn cargo() -> Command {
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
-    cargo.current_dir(workspace());
-    // Build scripts watch some of the variables that describe xtask's own package.
+    forget_this_package(cargo.current_dir(workspace()));
+    cargo
+}
+
+/// Build scripts watch some of the variables that describe xtask's own package.
+pub fn forget_this_package(command: &mut Command) {
     for (name, _) in env::vars_os() {
         if name.to_str().is_some_and(|name| {
             name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_")
         }) {
-            cargo.env_remove(name);
+            command.env_remove(name);
         }
     }
-    cargo
 }
 
 /// A folder for xtask's own files, beside cargo's.

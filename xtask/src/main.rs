@@ -3,6 +3,7 @@
 mod bench;
 mod build;
 mod cuda;
+mod package;
 mod python;
 mod scaffold;
 
@@ -27,6 +28,12 @@ enum Task {
         /// What it starts from
         #[arg(long, value_enum, default_value_t)]
         kind: scaffold::Kind,
+    },
+    /// Build the Python package, and install it in the active environment
+    Python {
+        /// Leave out `mlp`, `unet` and DINOv2, which take most of the time to compile
+        #[arg(long)]
+        no_networks: bool,
     },
     /// Build Tweedie and run `tweedie check`: every model against the oracle, then their speed
     Check(Words),
@@ -65,6 +72,7 @@ fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Experiment(words) => experiment(words.backend, &words.for_tweedie("quickstart")),
         Task::NewDenoiser { name, kind } => new_denoiser(&name, kind),
+        Task::Python { no_networks } => package::install(!no_networks).map(exit_code),
         Task::Check(words) => check(words.backend, &words.for_tweedie("defaults")),
         Task::Bench(options) => bench::run(&options).map(|()| ExitCode::SUCCESS),
         Task::TestBackends => test_backends(),
@@ -76,19 +84,36 @@ fn main() -> ExitCode {
     })
 }
 
-/// burn takes minutes to compile, so it waits until the binary says that the config needs it.
+/// burn takes minutes to compile and Python may be absent, so each waits until the config is found to need it.
 fn experiment(backend: Backend, words: &[String]) -> Result<ExitCode> {
     const NEEDS_NETWORKS: i32 = 3;
-    let mut status = Tweedie::build_for(backend, false)?
-        .command("run")
-        .args(words)
-        .env("TWEEDIE_WILL_REBUILD", "1")
-        .status()?;
-    if status.code() == Some(NEEDS_NETWORKS) {
-        eprintln!("This config has a network. The first build for one takes several minutes.");
-        status = Tweedie::build(Some(backend))?.command("run").args(words).status()?;
+    const NEEDS_PYTHON: i32 = 4;
+    let (mut networks, mut python) = (false, false);
+    loop {
+        let tweedie = if python {
+            Tweedie::in_python(networks)
+        } else {
+            Tweedie::build_for(backend, networks)
+        };
+        let status =
+            tweedie?.command("run").args(words).env("TWEEDIE_WILL_REBUILD", "1").status()?;
+        match status.code() {
+            Some(NEEDS_NETWORKS) if !networks => {
+                eprintln!(
+                    "This config has a network. The first build for one takes several minutes."
+                );
+                networks = true;
+            }
+            Some(NEEDS_PYTHON) if !python => {
+                ensure!(
+                    backend == Backend::Cpu,
+                    "leave out --backend: Python code chooses its own device"
+                );
+                python = true;
+            }
+            _ => return Ok(exit_code(status)),
+        }
     }
-    Ok(exit_code(status))
 }
 
 fn new_denoiser(name: &str, kind: scaffold::Kind) -> Result<ExitCode> {

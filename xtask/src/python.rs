@@ -1,4 +1,4 @@
-//! A Python environment of xtask's own.
+//! Python environments: the user's, and one of xtask's own.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -9,6 +9,13 @@ use crate::{build, output_of, workspace};
 
 pub const TORCH: &str = "torch==2.9.0";
 const SYSTEM: &str = if cfg!(windows) { "python" } else { "python3" };
+const IN_ENVIRONMENT: &str = if cfg!(windows) { "Scripts/python.exe" } else { "bin/python" };
+
+/// The interpreter of the virtual environment that is active, else the first on the path, as conda's is.
+pub fn active() -> PathBuf {
+    std::env::var_os("VIRTUAL_ENV")
+        .map_or(SYSTEM.into(), |folder| Path::new(&folder).join(IN_ENVIRONMENT))
+}
 
 pub struct Python(PathBuf);
 
@@ -19,9 +26,8 @@ impl Python {
             return Ok(Self(own.into()));
         }
         let folder = build::scratch("python")?;
-        let inner = if cfg!(windows) { "Scripts/python.exe" } else { "bin/python" };
         let marker = |package: &str| folder.join(format!("installed-{package}"));
-        let python = folder.join(inner);
+        let python = folder.join(IN_ENVIRONMENT);
         let missing: Vec<_> = packages.iter().filter(|package| !marker(package).exists()).collect();
         if !missing.is_empty() {
             eprintln!("installing {missing:?} into {}", folder.display());

@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::harness::{Harness, SAMPLING_TIME, figure, heading, label};
+use super::python::Package;
 use super::work::Work;
 use crate::python::{Python, TORCH};
 
@@ -19,6 +20,7 @@ const ROWS: [(&str, &[&str], usize); 3] =
 
 pub fn sampling(harness: &Harness, datasets: &[String]) -> Result<()> {
     let python = &Python::with(&[TORCH, "numpy"])?;
+    let package = Package::build(&[])?;
     heading(&[
         "data",
         "model",
@@ -26,6 +28,7 @@ pub fn sampling(harness: &Harness, datasets: &[String]) -> Result<()> {
         "PyTorch",
         "Tweedie",
         "ratio",
+        "from Python",
         "AVX2 ratio",
         "largest error",
         "same samples",
@@ -42,6 +45,10 @@ pub fn sampling(harness: &Harness, datasets: &[String]) -> Result<()> {
                 (figure(&verdict, "largest_error")?, figure(&verdict, "share_alike")?);
             ensure!(alike >= LEAST_SHARE_ALIKE, "{model} disagrees with PyTorch: {verdict}");
             let [theirs, ours] = work.race(&[])?;
+            let count = samples.to_string();
+            let words = [&[model, &count], params].concat();
+            let [in_python] = harness
+                .medians(|| Ok([figure(&package.time("sample", data, &words)?, "seconds")?]))?;
             let avx2 = if has_avx2() {
                 work.race(&AVX2).map(|[theirs, ours]| format!("{:.1}x", theirs / ours))?
             } else {
@@ -49,7 +56,8 @@ pub fn sampling(harness: &Harness, datasets: &[String]) -> Result<()> {
             };
             let (name, ratio) = (label(dataset), theirs / ours);
             println!(
-                "| {name} | {model} | {samples} | {theirs:.2} s | {ours:.3} s | {ratio:.1}x | {avx2} | {error:.0e} | {:.0}% |",
+                "| {name} | {model} | {samples} | {theirs:.2} s | {ours:.3} s | {ratio:.1}x | {:.1}x | {avx2} | {error:.0e} | {:.0}% |",
+                theirs / in_python,
                 100.0 * alike
             );
         }

@@ -6,6 +6,7 @@ mod edit;
 mod harness;
 mod local;
 mod networks;
+mod python;
 mod reports;
 mod wide;
 mod work;
@@ -42,6 +43,8 @@ enum Suite {
     Local,
     /// Fitting and sampling wiener against PyTorch
     Wiener,
+    /// The cost of a call from Python, training targets, and a wrapped network against its own loop
+    Python,
     /// The whole command's time and memory
     Command,
     /// What metrics and reports add to a run, and the size of a large sweep's report
@@ -71,6 +74,7 @@ pub fn run(options: &Options) -> Result<()> {
             Suite::Sampling => closed_form::sampling(&harness()?, &options.datasets)?,
             Suite::Local => local::sampling(&harness()?, &options.datasets)?,
             Suite::Wiener => local::wiener(&harness()?, &options.datasets)?,
+            Suite::Python => python::run(&harness()?, &options.datasets)?,
             Suite::Command => closed_form::whole_command(&harness()?, &options.datasets)?,
             Suite::Reports => reports::run(&harness()?, &options.datasets)?,
             Suite::Edit => edit::run(repeats)?,
