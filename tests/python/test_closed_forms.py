@@ -100,6 +100,20 @@ def test_arrays_become_datasets():
     assert td.Dataset(pixels, labels=[0, 0, 0, 1, 1, 1]).labels.tolist() == [0, 0, 0, 1, 1, 1]
 
 
+def test_a_dataset_is_indexed_as_an_array_is():
+    latents = np.random.default_rng(0).standard_normal((5, 16, 3, 3), np.float32)
+    for index in [1, (1, 2), (slice(2), 0), [], [True, False, False, True, False], slice(None, None, -1)]:
+        assert np.array_equal(td.Dataset(latents)[index], latents[index])
+
+
+def test_a_pickle_notices_that_its_files_changed(x):
+    np.save("x.npy", x)
+    stored = pickle.dumps(td.fit("optimal", "x.npy"))
+    np.save("x.npy", -x)
+    with pytest.raises(ValueError, match="have changed"):
+        pickle.loads(stored)
+
+
 def test_a_model_keeps_its_data_through_changes_and_copies(x):
     points = x.copy()
     model = td.fit("scfdm", td.Dataset(points, labels=range(5)), smoothing_std=0.3, seed=3)

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import safetensors.numpy
+import torch
 import tweedie_diffusion as td
 
 SMALL = ["dataset.subset_size=50", "dataset.resolution=8"]
@@ -141,3 +142,47 @@ def test_score_is_the_commands(binary):
     assert td.score(samples, data, against=other, distribution=True) == json.loads(
         (folder / "metrics.json").read_text()
     )
+
+
+def test_runs_do_not_share_a_network_that_their_factory_refills(command):
+    Path("code/shared.py").write_text("LEVEL = [0]")
+    Path("code/refill.py").write_text(
+        "import shared, tweedie_diffusion as td\n"
+        "def build(dataset, level):\n"
+        "    shared.LEVEL[0] = level\n"
+        "    return td.wrap(lambda x: 0 * x + shared.LEVEL[0], 'blind')"
+    )
+    words = ["model.params.factory=code/refill.py:build", "grid.model.params.args.level=[0.25,0.5]"]
+    runs = command("run", *PYTHON, *words).folder / "runs"
+    assert [np.load(runs / f"level={level}/samples.npy").mean() for level in (0.25, 0.5)] == [0.25, 0.5]
+
+
+def test_the_library_sees_an_edit_to_a_helper():
+    settings = {"dataset.subset_size": 9, "model": {"name": "python", "params": {"factory": "code/nets.py:build"}}}
+    for factor in [1, 2]:
+        edit("code/helper.py", "1", str(factor))
+        assert 64 * td.run(None, settings).samples.mean() == factor
+
+
+@pytest.mark.parametrize(
+    "network",
+    [
+        "torch.jit.load('net' + '.' + ending)",
+        "lambda x: 0 * x + np.load('net.npx'.replace('x', 'y'), mmap_mode='r+')",
+    ],
+)
+def test_weights_that_are_read_unseen_still_count(network, command):
+    Path("code/unseen.py").write_text(
+        "import numpy as np, torch, tweedie_diffusion as td\n"
+        f"def build(dataset, ending='pt'):\n    return td.wrap({network}, 'blind')"
+    )
+    for value in [0.25, 0.5]:
+        layer = torch.nn.Conv2d(1, 1, 1)
+        layer.load_state_dict({"weight": 0 * layer.weight, "bias": torch.tensor([value])})
+        torch.jit.script(layer).save("net.pt"), np.save("net.npy", [value])
+        folder = command("run", *SWEEP, "model.params.factory=code/unseen.py:build").folder
+        assert np.load(folder / "samples.npy").mean() == value
+
+
+def test_a_factory_is_not_measured_on_examples_that_it_may_have_seen(command):
+    assert "holdout_path" in command("run", *PYTHON, "metrics.denoising_error=true", status=1).stderr

@@ -93,6 +93,33 @@ os._exit(2)
 """)
 
 
+def test_python_may_exit_while_a_daemon_thread_samples():
+    python("""
+import threading, time, tweedie_diffusion as td
+started = threading.Event()
+model = td.wrap(lambda x: started.set() or time.sleep(0.001) or x, "blind")
+threading.Thread(target=lambda: [td.sample(model, shape=(2,), steps=1000) for _ in range(999)], daemon=True).start()
+started.wait()
+""")
+
+
+def test_threads_that_share_a_module_all_get_eval_mode(x):
+    meeting, first_is_done = threading.Barrier(2, timeout=60), threading.Event()
+
+    class Late(torch.nn.Dropout):
+        def forward(self, x):
+            if meeting.wait():
+                first_is_done.wait(60)
+            return super().forward(x)
+
+    module = Late()
+    with ThreadPoolExecutor(2) as pool:
+        calls = [pool.submit(td.wrap(module, "blind"), x, 1) for _ in range(2)]
+        for call in calls:
+            call.add_done_callback(lambda _: first_is_done.set())
+    assert all(np.allclose(call.result(), x) for call in calls) and module.training
+
+
 def test_torch_is_not_imported_without_a_tensor():
     python("""
 import sys, tweedie_diffusion as td

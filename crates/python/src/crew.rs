@@ -152,7 +152,9 @@ impl Crew {
                 Some(Message::Errand(errand)) => {
                     // The job is waiting, so the errand may fork, as a DataLoader does.
                     AT_WORK.fetch_sub(1, Ordering::Relaxed);
+                    let exit = StopAtExit;
                     let raised = errand(py, &self.cancellation);
+                    std::mem::forget(exit);
                     AT_WORK.fetch_add(1, Ordering::Relaxed);
                     match raised {
                         Some(error) if is_interruption(py, &error) => return Err(error),
@@ -163,6 +165,18 @@ impl Crew {
             }
             py.check_signals()?;
             display.show(&self.board)?;
+        }
+    }
+}
+
+/// As Python before 3.14 exits, it ends its daemon threads by unwinding them. Unwinding on through Rust
+/// would abort the process, so such a thread stops here, as in later versions.
+struct StopAtExit;
+
+impl Drop for StopAtExit {
+    fn drop(&mut self) {
+        while !std::thread::panicking() {
+            std::thread::park();
         }
     }
 }

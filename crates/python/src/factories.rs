@@ -37,20 +37,18 @@ impl Loader {
         let about = "the model that a Python function builds, such as any PyTorch network";
         registry
             .add("python", about, move |params, context| {
-                builder.model(&params, context)?.0.build(context)
+                builder.model(&params, context)?.build(context)
             })
-            .inspected_by(move |params, context| match inspector.model(&params, context)? {
-                (model, true) => model.inspect(context),
-                (_, false) => Ok(None),
+            .inspected_by(move |params, context| {
+                inspector.model(&params, context)?.inspect(context)
             })
             .identified_by(move |params, context| {
                 identifier.identify("model", &params, context.dataset)
             });
     }
 
-    /// With whether it may have learned from anything but the dataset that its factory was given.
-    fn model(&self, params: &PythonParams, context: &Context) -> Result<(Model, bool)> {
-        self.ask("model", params, context.dataset, |model| model.extract())
+    fn model(&self, params: &PythonParams, context: &Context) -> Result<Model> {
+        self.ask("model", params, context.dataset, |model| Ok(model.extract()?))
     }
 
     fn identify(

@@ -150,6 +150,9 @@ fn answer(
     let keys = Vec::from_iter(
         times().enumerate().map(|(row, &time)| Key::new(seed, row).at_call(call(time))),
     );
+    levels.iter().try_for_each(|&level| {
+        denoiser.check_level(level).map_err(|cause| Error::setting(name, cause))
+    })?;
     let x = convention.noisy(input, &levels)?;
     let clean = match (&levels[..], classes) {
         (&[first, ..], None) if levels.iter().all(|&level| level == first) => {

@@ -7,8 +7,9 @@ import sys
 
 def main() -> int:
     from tweedie_diffusion._bench import Bench
-    from tweedie_diffusion._factories import FactoryError, Loader
+    from tweedie_diffusion._factories import Loader
     from tweedie_diffusion._identity import Witness
+    from tweedie_diffusion._sources import FactoryError
 
     # As the Rust binary does, it ends at once and leaves a sweep that can resume.
     signal.signal(signal.SIGINT, signal.SIG_DFL)

@@ -1,6 +1,8 @@
 """Calls a user's function with the kind of arrays that it takes."""
 
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any, Literal
 
 import numpy as np
@@ -62,16 +64,8 @@ class Adapter:
         tensors = [torch.from_numpy(other).to(device) for other in others]
         if weight.dtype == torch.float64:
             tensors = [other.double() if other.is_floating_point() else other for other in tensors]
-        # Dropout and batch statistics would make a row's result depend on chance, and on other rows.
-        training = [part for part in self.function.modules() if part.training] if self.is_module else []
-        for part in training:
-            part.training = False
-        try:
-            with torch.no_grad():
-                return self.function(torch.from_numpy(x).to(device, weight.dtype), *tensors)
-        finally:
-            for part in training:
-                part.training = True
+        with torch.no_grad(), _in_eval_mode(self.function) if self.is_module else nullcontext():
+            return self.function(torch.from_numpy(x).to(device, weight.dtype), *tensors)
 
     def _a_weight(self) -> Any:
         import torch
@@ -79,3 +73,30 @@ class Adapter:
         groups = [self.function.parameters(), self.function.buffers()] if self.is_module else []
         weights = (weight for group in groups for weight in group if weight.is_floating_point())
         return next(weights, torch.empty(0, dtype=torch.float32))
+
+
+# For each module that is in a call: how many threads are, and which of its parts were training.
+_evaluating: dict[int, tuple[int, list[Any]]] = {}
+_lock = threading.Lock()
+
+
+@contextmanager
+def _in_eval_mode(module: Any) -> Iterator[None]:
+    """Dropout and batch statistics would make a row's result depend on chance, and on other rows."""
+    with _lock:
+        calls, training = _evaluating.get(id(module)) or (0, [part for part in module.modules() if part.training])
+        if training and not calls:
+            module.eval()
+        _evaluating[id(module)] = calls + 1, training
+    try:
+        yield
+    finally:
+        with _lock:
+            calls, _ = _evaluating.pop(id(module))
+            if calls > 1:
+                _evaluating[id(module)] = calls - 1, training
+            elif training:
+                module.train(training[0] is module)
+                chosen = set(training)
+                for part in module.modules():
+                    part.training = part in chosen

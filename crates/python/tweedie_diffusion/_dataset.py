@@ -41,7 +41,10 @@ class Dataset:
         rows = len(array) if array.ndim else 0
         classes = None if labels is None else _arrays.labels("labels", labels, rows)
         raw = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
-        words = Bench().words(section("dataset", {"order": "file", **keys}))
+        # Latents may have more channels than rows.
+        is_square = array.ndim == 4 and array.dtype.kind == "f" and array.shape[2] == array.shape[3]
+        defaults = {"order": "file", "layout": "channels_first" if is_square else None}
+        words = Bench().words(section("dataset", {**defaults, **keys}))
         self._native = Data(name, raw, array.dtype.str, array.shape, classes, words)
         self._settings = _settings(keys)
 
@@ -66,8 +69,13 @@ class Dataset:
         return len(self._native)
 
     def __getitem__(self, index: Any) -> Floats:
-        is_plain = isinstance(index, int | slice)
-        chosen = np.asarray(range(len(self))[index] if is_plain else np.arange(len(self))[np.asarray(index)], np.int64)
+        if isinstance(index, tuple):
+            batch = self[index[0]]
+            return np.asarray(batch[(slice(None),) * (batch.ndim - len(self.shape)) + index[1:]])
+        if isinstance(index, int | slice):
+            chosen = np.asarray(range(len(self))[index], np.int64)
+        else:
+            chosen = np.arange(len(self))[_arrays.to_numpy("index", index) if np.shape(index) != (0,) else slice(0)]
         return self._native.select(chosen.reshape(-1).tolist()).reshape(chosen.shape + self.shape)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
@@ -78,7 +86,7 @@ class Dataset:
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self._reload:
-            return self._reload, ()
+            return _reloaded, (self._reload, self._native.fingerprint())
         keys = {key.removeprefix("dataset."): value for key, value in self._settings.items()}
         stored = self._native.stored().reshape(len(self), *self.shape)
         if self._native.has_pixel_range and stored.dtype != np.uint8:
@@ -101,8 +109,15 @@ def load(
     is_name = isinstance(source, str) and source.replace("-", "_").isidentifier() and not os.path.exists(source)
     settings = {**section("dataset", {"name" if is_name else "path": source, **keys}), **(config or {})}
     dataset = Dataset._of(Bench().native(settings).load(), keys)
-    dataset._reload = partial(load, source, config=config, **keys)
+    dataset._reload = partial(load, source if is_name else os.path.abspath(source), config=config, **keys)
     dataset._settings = {**dataset._settings, **{key: settings[key] for key in settings if key.startswith("paths")}}
+    return dataset
+
+
+def _reloaded(reload: Callable[[], Dataset], fingerprint: str) -> Dataset:
+    dataset = reload()
+    if dataset._native.fingerprint() != fingerprint:
+        raise ValueError(f"the files of a pickled dataset have changed: {reload}")
     return dataset
 
 

@@ -5,9 +5,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ._model import Model, convention
-
-KINDS = {"epsilon": "noise", "sample": "sample", "v_prediction": "velocity"}
+from ._model import PREDICTIONS, Model, convention
 
 
 class Output(NamedTuple):
@@ -22,15 +20,20 @@ class UNet(torch.nn.Module):
         super().__init__()
         if model.shape is None or len(model.shape) != 3:
             raise ValueError(f"model: a pipeline needs a model of images, and this one's shape is {model.shape}")
-        wanted = "epsilon" if scheduler is None else getattr(scheduler.config, "prediction_type", None)
-        if wanted not in KINDS:
-            raise ValueError(f"scheduler: its prediction_type is {wanted!r}, and not one of {', '.join(KINDS)}")
+        wanted = (
+            "epsilon" if scheduler is None else getattr(getattr(scheduler, "config", None), "prediction_type", None)
+        )
+        if wanted not in PREDICTIONS:
+            raise ValueError(f"scheduler: its prediction_type is {wanted!r}, and not one of {', '.join(PREDICTIONS)}")
         channels, height, width = model.shape
         size = height if height == width else (height, width)
         self.config = SimpleNamespace(in_channels=channels, out_channels=channels, sample_size=size)
-        self.model = model
-        self.convention = convention(KINDS[wanted], model._schedule if scheduler is None else scheduler)
+        self.model, self.scheduler = model, scheduler
+        self.convention = convention(PREDICTIONS[wanted], model._schedule if scheduler is None else scheduler)
         self.register_buffer("place", torch.empty(0), persistent=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return UNet, (self.model, self.scheduler)
 
     @property
     def device(self) -> torch.device:

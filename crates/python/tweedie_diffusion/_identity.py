@@ -7,10 +7,8 @@ their devices.
 import gc
 import hashlib
 import os
-import site
 import sys
-import sysconfig
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path, PurePath
@@ -22,18 +20,7 @@ import numpy as np
 from ._arrays import is_torch
 from ._dataset import Dataset
 from ._model import Model
-
-# Their files describe the machine, or belong to installed packages, which are known by their records.
-NOT_THE_USERS = tuple(
-    os.path.join(folder, "")
-    for folder in [
-        *("/dev", "/etc", "/proc", "/sys", "/usr/lib", "/usr/share"),
-        *(sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "scripts")),
-        *site.getsitepackages(),
-        site.getusersitepackages(),
-        os.path.dirname(__file__),
-    ]
-)
+from ._sources import drop_bytecode, is_the_users, users_modules
 
 
 class Witness:
@@ -50,32 +37,39 @@ class Witness:
         if not self.is_watching:
             self.is_watching = True
             sys.addaudithook(self._audit)
+        # Loading it will replace them.
+        self.read.update(users_modules().values())
         if os.path.isfile(source):
             _of_file(os.path.realpath(source))
 
     def _audit(self, event: str, details: tuple[Any, ...]) -> None:
         if event == "open" and isinstance(details[0], str | bytes | os.PathLike):
-            files = self.written if details[2] & (os.O_WRONLY | os.O_RDWR) else self.read
+            files = self.written if details[2] & (os.O_WRONLY | os.O_TRUNC | os.O_APPEND) else self.read
             files.add(os.path.abspath(os.fsdecode(details[0])))
 
-    def digest(self, built: object, entry: object, use: Callable[[], object]) -> str:
-        """Stands for what a config's `entry` has `built`. It will `use` that once, since code may load lazily."""
+    def digest(self, built: object, entry: object, trials: Sequence[Callable[[], object]]) -> str:
+        """Stands for what a config's `entry` has `built`. The `trials` use it, since code may load lazily."""
+        for trial in trials:
+            # A fault that matters will show in the run.
+            with suppress(Exception):
+                trial()
         arrays, sources, texts = _held_by([built, entry])
-        use()
-        modules = [getattr(module, "__dict__", {}) for module in list(sys.modules.values())]
-        modules = [module for module in modules if _is_the_users(module.get("__file__"))]
-        for module in modules:
-            # Bytecode is trusted if its source has the same size and second, and so could hide a quick edit.
-            with suppress(OSError):
-                os.remove(module.get("__cached__") or "")
-        named = {os.path.abspath(text) for text in [*texts, *self.read] if _is_the_users(text)} - self.written
-        files = {*named, *sources, *(module["__file__"] for module in modules), *_records()}
+        modules = users_modules()
+        for name in modules:
+            drop_bytecode(name)
+        named = {os.path.abspath(text) for text in texts} - self.written
+        files = {*filter(is_the_users, [*named, *self.read]), *sources, *modules.values(), *_records()}
         contents = sorted({_of_file(os.path.realpath(file)) for file in files if not file.endswith(".pyc")})
-        return _of_bytes(" ".join(arrays + contents).encode())
+        return _of_bytes(repr([arrays, contents, sorted(_listings(entry))]).encode())
 
 
-def _is_the_users(file: object) -> bool:
-    return isinstance(file, str) and os.path.isfile(file) and not os.path.abspath(file).startswith(NOT_THE_USERS)
+def _listings(entry: object) -> Iterator[tuple[str, int, int]]:
+    """The size and time of each file in the folders that `entry` names. One around the runs would always differ."""
+    for text in _held_by(entry)[2]:
+        if os.path.isdir(text) and not Path.cwd().is_relative_to(Path(text).resolve()):
+            for path in Path(text).rglob("*"):
+                if path.is_file() and path.suffix != ".pyc":
+                    yield str(path), path.stat().st_size, path.stat().st_mtime_ns
 
 
 @cache
@@ -110,7 +104,7 @@ def _held_by(root: object) -> tuple[list[str], list[str], list[str]]:
         else:
             file = _source(value)
             sources += [file] if os.path.isfile(file) else []
-            waiting += _parts(value, _is_the_users(file))
+            waiting += _parts(value, is_the_users(file))
     return arrays, sources, texts
 
 
@@ -121,15 +115,18 @@ def _source(value: object) -> str:
     return str(vars(module).get("__file__")) if isinstance(module, ModuleType) else ""
 
 
-def _parts(value: Any, is_the_users: bool) -> list[object]:
+def _parts(value: Any, is_own: bool) -> list[object]:
     """The globals of a library lead to all of Python, so only the user's are followed."""
     if isinstance(value, FunctionType):
         own: list[object] = [value.__closure__, value.__defaults__, value.__kwdefaults__, vars(value)]
-        return [*own, value.__globals__, value.__code__] if is_the_users else own
+        return [*own, value.__globals__, value.__code__] if is_own else own
     if isinstance(value, CodeType):
         return list(value.co_consts)
-    if isinstance(value, type | ModuleType) and not is_the_users:
+    if isinstance(value, type | ModuleType) and not is_own:
         return []
+    if is_torch(value, "jit", "ScriptModule"):
+        # Its weights and its code live in C++.
+        return [value.state_dict(), np.frombuffer(getattr(value, "code", "").encode(), np.uint8), *value.children()]
     return [type(value), *gc.get_referents(value)]
 
 
@@ -147,7 +144,8 @@ def _of_bytes(values: Any) -> str:
 
 @cache
 def _of_file(file: str) -> str:
-    digest = hashlib.sha256(os.fsencode(os.path.basename(file)))
+    # Slurm jobs run a copy of this package, in another folder.
+    digest = hashlib.sha256(os.fsencode(file.removeprefix(os.path.dirname(os.path.realpath(__file__)))))
     with open(file, "rb") as stream:
         while block := stream.read(1 << 20):
             digest.update(block)

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from ._diffusers import UNet
 
 Kind = Literal["edm", "noise", "sample", "velocity", "flow", "flow_reversed", "blind"]
+# The kind of each of diffusers' prediction types.
+PREDICTIONS = {"epsilon": "noise", "sample": "sample", "v_prediction": "velocity"}
 
 
 class Model:
@@ -48,7 +50,6 @@ class Model:
         self._native, self._settings, self._remake = native, settings, remake
         self._schedule = config.get("schedule", settings.get("schedule"))
         self._seed: int = config.get("experiment", {}).get("seed", 0)
-        self._takes_tensors = False
 
     def __call__(
         self,
@@ -57,6 +58,7 @@ class Model:
         classes: object = None,
         *,
         timestep: object = None,
+        class_labels: object = None,
         seed: int | None = None,
     ) -> Array:
         """Denoises a batch. The result has the type, dtype and device of `x`, and carries no gradient.
@@ -66,10 +68,12 @@ class Model:
             sigma: For `x = y + sigma * noise`. One number, or one for each row.
             classes: One class, or one for each row. A fitted model uses that class's examples alone.
             timestep: In place of `sigma`, for `x = a * y + sqrt(v) * noise` on the model's schedule.
+            class_labels: What EDM calls `classes`. Either may be one-hot.
             seed: With a row's place and level, decides any noise of the model's own.
         """
         if (sigma is None) == (timestep is None):
             raise TypeError("give either sigma or timestep")
+        classes = class_labels if classes is None else classes
         if timestep is None:
             return self._answer(_by_sigma(), x, ("sigma", sigma), classes, seed)
         return self._answer(self._by_timestep, x, ("timestep", timestep), classes, seed)
@@ -199,11 +203,13 @@ def wrap(
     if not isinstance(kind, str):
         raise TypeError(f"kind: expected a name such as 'edm' or 'noise', not {type(kind).__name__}")
     shape = None if shape is None else _arrays.sizes(shape)
+    # Every scheduler says `epsilon` unless it was told otherwise.
+    stated = PREDICTIONS.get(getattr(getattr(schedule, "config", None), "prediction_type", ""), "noise")
+    if kind == "noise" != stated:
+        raise ValueError(f"kind: it is 'noise', but the scheduler is for a network that predicts the {stated}")
     adapter, own = Adapter(function, arrays, device), convention(kind, schedule)
     remake = partial(wrap, function, kind, schedule=schedule, arrays=arrays, device=device, shape=shape)
-    model = Model(NativeModel(adapter.denoiser(own), own), _given(schedule), remake, shape=shape)
-    model._takes_tensors = adapter.takes_tensors
-    return model
+    return Model(NativeModel(adapter.denoiser(own), own), _given(schedule), remake, shape=shape)
 
 
 def as_model(name: str, model: object) -> Model:

@@ -42,8 +42,13 @@ def sample(
     model = as_model("model", model)
     given = None if noise is None else _arrays.floats("noise", noise)
     dataset = model.dataset if data is None else as_dataset(data)
+    shape = None if shape is None else _arrays.sizes(shape)
     if dataset is None:
         dataset = _stand_in(shape or model.shape or (None if given is None else given.shape[1:]))
+    if shape not in (None, dataset.shape):
+        raise ValueError(f"shape: it is {shape}, but that of the data is {dataset.shape}")
+    if steps is not None and "num_inference_steps" in keys:
+        raise TypeError("give either steps or num_inference_steps")
     settings = {**dataset._settings, **model._settings, **({} if schedule is None else {"schedule": schedule})}
     settings |= section("sampling", {"num_inference_steps": steps, **keys}) | section("experiment", {"seed": seed})
     bench = Bench({"model": model}).native({**settings, "model.name": "model", **(config or {})}, dataset._native)
@@ -57,7 +62,7 @@ def _stand_in(shape: tuple[int, ...] | None) -> Dataset:
     """One blank example, since a run takes its shape from its data."""
     if shape is None:
         raise ValueError("shape: a wrapped model does not know it: give shape, noise or data")
-    return Dataset._of(Data.blank(_arrays.sizes(shape), len(shape) == 3 and shape[0] in (1, 3)))
+    return Dataset._of(Data.blank(shape, len(shape) == 3 and shape[0] in (1, 3)))
 
 
 def score(
