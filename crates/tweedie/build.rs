@@ -1,4 +1,4 @@
-//! Finds the shipped configs and oracle, and the commit that runs will record.
+//! Finds the shipped configs, the oracle and its fixtures, and the commit that runs will record.
 
 use std::path::Path;
 use std::process::Command;
@@ -11,6 +11,10 @@ fn main() {
     println!("cargo::rustc-env=TWEEDIE_CONFIGS={configs}");
     println!("cargo::rerun-if-changed={configs}");
     println!("cargo::rustc-env=TWEEDIE_ORACLE={}", find("oracle", "../../tests/oracle"));
+    println!(
+        "cargo::rustc-env=TWEEDIE_FIXTURES={}",
+        find("fixtures", "../../tests/fixtures/oracle")
+    );
 
     // A published crate may be unpacked inside somebody else's repository.
     let published = std::fs::read_to_string(".cargo_vcs_info.json").ok();

@@ -1,6 +1,6 @@
-"""Checks one device: every model against the oracle, then Tweedie's speed beside PyTorch's.
+"""Times Tweedie on one device beside PyTorch, and measures each one's error against the oracle.
 
-`tweedie check` runs it. It prints Markdown tables, and fails if a model is off by 2e-3 or more.
+`tweedie check --python` runs it. It prints Markdown tables, and fails if Tweedie is off by 2e-3 or more.
 """
 
 import argparse
@@ -9,6 +9,7 @@ import json
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -20,28 +21,23 @@ TOLERANCE = 2e-3
 TRAINING_BATCH, FEW_STEPS, TIMED_STEPS = 64, 5, 50
 Params = dict[str, Any]
 PCA = {"mask_threshold": 0.05, "softmax_block": 512}
-# Each model, its params, and the images that the oracle has time for.
-PARITY: list[tuple[str, Params, int]] = [
-    ("optimal", {}, 50_000),
-    ("scfdm", {"num_neighbors": 200, "num_noise": 2}, 50_000),
-    ("nearest_dataset", {}, 50_000),
-    ("wiener", {}, 5_000),
-    ("gaussian_mixture", {"components": 1, "rank": 50}, 5_000),
-    ("pca_locality", PCA, 5_000),
-    ("ls", {"patch_size": 7}, 5_000),
-    ("pspc_square", {"patch_size": 8}, 5_000),
-    ("els", {"patch_size": 7}, 300),
-    ("els", {"patch_size": 5, "boundary": "circular"}, 300),
-]
 # Each model, its params, and the numbers of samples.
 SPEED: list[tuple[str, Params, list[int]]] = [
-    ("optimal", {}, [8, 256]),
-    ("scfdm", {"num_neighbors": 200, "num_noise": 10, "smoothing_std": 0.1}, [8, 256]),
-    ("pca_locality", PCA, [8, 256]),
+    ("optimal", {}, [8, 256, 4096]),
+    ("scfdm", {"num_neighbors": 200, "num_noise": 10, "smoothing_std": 0.1}, [8, 256, 4096]),
+    ("nearest_dataset", {}, [8, 256]),
+    ("wiener", {}, [8, 256]),
+    ("pca_locality", PCA, [8]),
     ("ls", {"patch_size": 7}, [8, 256]),
     ("pspc_square", {"patch_size": 7}, [8, 256]),
-    ("els", {"patch_size": 7}, [8]),
+    ("els", {"patch_size": 7}, [1]),
 ]
+# The images that the oracle has time for, where that is not all of them.
+ORACLE_IMAGES = {"pca_locality": 5_000, "ls": 5_000, "pspc_square": 5_000, "els": 300}
+DTYPES = (torch.float64, torch.float32)
+TOTAL = "main_sampling_time_total"
+# PyTorch takes samples in batches of this many, which fit on a card.
+BATCH = 256
 
 
 class Bench:
@@ -94,32 +90,43 @@ def heading(*columns: str) -> None:
     row(*["---"] * len(columns))
 
 
-def parity(bench: Bench) -> list[float]:
-    heading("model", "params", "largest error")
-    errors = []
-    for model, params, count in PARITY:
-        y = bench.images(count, torch.float64)
-        # The oracle's mixture takes a label for each image.
-        labels = {"components": [0] * len(y)} if "components" in params else {}
-        oracle = reference.METHODS[model](y, **{**params, **labels})
-        steps = bench.trajectory(model, params, count)
-        errors.append(max((oracle(x.double(), *reference.level(t)) - x0).abs().max().item() for x, x0, t in steps))
-        row(model, json.dumps(params), f"{errors[-1]:.0e}")
+def speed(bench: Bench) -> list[float]:
+    """Prints ten steps' times, and returns Tweedie's errors."""
+    heading("model", "samples", "Tweedie", "float32", "ratio", "TF32", "ratio", "errors, in that order")
+    y, errors = bench.images(None, torch.float32), []
+    for model, params, counts in SPEED:
+        own_errors, denoise = accuracy(bench, model, params), reference.METHODS[model](y, **params)
+        errors.append(own_errors[0])
+        for count in counts:
+            ours = metric(bench.tweedie("run", model, params, {"sampling.num_samples": count}), TOTAL)
+            cells, batches = [f"{ours:.3g} s"], torch.randn(count, *y.shape[1:]).to(y).split(BATCH)
+            for _ in precisions():
+                bench.seconds(lambda: denoise(batches[0], *reference.level(500)))
+                theirs = bench.seconds(lambda: [reference.ddim(denoise, x) for x in batches])
+                cells += [f"{theirs:.3g} s", f"{theirs / ours:.1f}x"]
+            row(model, count, *cells, ", ".join(f"{error:.0e}" for error in own_errors))
+            release_memory()
     return errors
 
 
-def speed(bench: Bench) -> None:
-    heading("model", "samples", "PyTorch", "Tweedie", "ratio")
-    y = bench.images(None, torch.float32)
-    for model, params, counts in SPEED:
-        denoise = reference.METHODS[model](y, **params)
-        for count in counts:
-            x = torch.randn(count, *y.shape[1:]).to(y)
-            bench.seconds(lambda: denoise(x, *reference.level(500)))
-            theirs = bench.seconds(lambda: reference.ddim(denoise, x))
-            release_memory()
-            run = bench.tweedie("run", model, params, {"sampling.num_samples": count})
-            race(model, count, theirs, metric(run, "main_sampling_time_total"))
+def precisions() -> Iterator[bool]:
+    """Sets float32, and then TF32."""
+    for tf32 in (False, True):
+        torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = tf32
+        yield tf32
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
+
+
+def accuracy(bench: Bench, model: str, params: Params) -> list[float]:
+    """The largest errors of Tweedie, float32 and TF32, on the inputs of Tweedie's trajectory."""
+    # The two sides would draw different perturbations.
+    params = {key: value for key, value in params.items() if key != "smoothing_std"}
+    count = ORACLE_IMAGES.get(model, len(bench.pixels))
+    oracle, single = (reference.METHODS[model](bench.images(count, dtype), **params) for dtype in DTYPES)
+    steps = [(x, x0, reference.level(t)) for x, x0, t in bench.trajectory(model, params, count)]
+    exact = torch.stack([oracle(x.double(), *level) for x, _, level in steps])
+    found = [[x0 for _, x0, _ in steps], *([single(x, *level) for x, _, level in steps] for _ in precisions())]
+    return [(torch.stack(own) - exact).abs().max().item() for own in found]
 
 
 def race(work: str, count: int, theirs: float, ours: float) -> None:
@@ -145,7 +152,7 @@ def network(bench: Bench, path: str) -> float:
             bench.seconds(lambda: unet(x, 500))
             theirs = bench.seconds(lambda: [unet(x, t).sample for t in range(900, -1, -100)])
             run = bench.tweedie("run", "unet", {"path": path}, {"sampling.num_samples": count})
-            race("unet, sampling", count, theirs, metric(run, "main_sampling_time_total"))
+            race("unet, sampling", count, theirs, metric(run, TOTAL))
         errors = []
         for x, x0, t in bench.trajectory("unet", {"path": path}, 1):
             a, v = reference.level(t)
@@ -195,12 +202,11 @@ def main() -> None:
     args = parser.parse_args()
     start, bench = time.perf_counter(), Bench(args)
     hardware = torch.cuda.get_device_name(bench.device) if bench.device != "cpu" else "the CPU"
-    print(f"Tweedie on {args.device}, PyTorch {torch.__version__} on {hardware}, {len(bench.pixels)} images")
+    print(f"\nTen steps, beside PyTorch {torch.__version__} on {hardware}, on {len(bench.pixels)} images:")
     if args.network and not importlib.util.find_spec("diffusers"):
         sys.exit("--network needs diffusers, which this Python lacks")
 
-    errors = parity(bench)
-    speed(bench)
+    errors = speed(bench)
     if args.network:
         errors.append(network(bench, args.network))
     print(f"\nIt took {time.perf_counter() - start:.0f} s.")

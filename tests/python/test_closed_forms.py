@@ -185,3 +185,15 @@ def test_bad_input_is_named(fault, error, words, data, x):
     with pytest.raises(error, match=words):
         fault(td.fit("optimal", data), x)
     assert not Path("data/runs").exists()
+
+
+def test_a_gpu_gives_the_cpus_result_or_says_what_is_missing():
+    images = np.random.default_rng(0).integers(0, 256, (300, 3, 8, 8), np.uint8)
+    if not torch.cuda.is_available():
+        with pytest.raises(ValueError, match="experiment.device: .*(driver|`cuda` feature)"):
+            td.fit("optimal", images, device="cuda")
+        return
+    x = torch.randn(5, 3, 8, 8, device="cuda")
+    found, expected = (td.fit("optimal", images, device=device)(x, 3.0) for device in (x.device, "cpu"))
+    assert found.device == x.device
+    assert (found - expected).abs().max() < 2e-3

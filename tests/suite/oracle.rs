@@ -19,7 +19,9 @@ fn every_fixture_on_devices() {
     use tweedie::{Config, Workbench};
 
     let registry = tweedie::registry();
-    for (device, name) in ["libtorch", "wgpu"].into_iter().flat_map(|device| {
+    let cuda = tweedie::Device::all_cuda().into_iter().take(1).map(|gpu| gpu.to_string());
+    let devices = Vec::from_iter(cuda.chain(["wgpu".into()]));
+    for (device, name) in devices.iter().flat_map(|device| {
         ["grey", "colour", "few", "points", "fashion"].map(|name| (device, name))
     }) {
         check(name, |sandbox, words, timestep| {

@@ -111,6 +111,14 @@ impl Sandbox {
         self.path(String::from_utf8(output.stdout).unwrap().lines().last().unwrap())
     }
 
+    /// What a command that succeeds prints.
+    pub fn printed(&self, line: &str) -> String {
+        let output = self.output(line);
+        let text = String::from_utf8_lossy(&output.stdout);
+        assert!(output.status.success(), "{text}{}", String::from_utf8_lossy(&output.stderr));
+        text.into()
+    }
+
     pub fn samples(&self, line: &str) -> ArrayD<f32> {
         floats(self.tweedie(line).join("samples.npy"))
     }

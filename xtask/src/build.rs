@@ -22,7 +22,7 @@ pub enum Backend {
     Tch,
     /// An NVIDIA GPU, for every model
     Cuda,
-    /// Any GPU, for the patch methods
+    /// Any GPU, for the closed forms
     Wgpu,
 }
 
@@ -39,36 +39,47 @@ impl Backend {
         }
     }
 
-    /// Whether it is a device for all models, and not just a library for networks.
+    /// Whether it is a device, and not just a library for networks.
     pub fn is_gpu(self) -> bool {
         matches!(self, Self::Cuda | Self::Wgpu)
     }
 
     /// The variables that both building and running need.
-    pub fn environment(self) -> Result<Environment> {
-        let mut environment = Environment::new();
+    pub fn environment(self, networks: bool) -> Result<Environment> {
+        let (mut environment, mut libraries) = (Environment::new(), Vec::new());
         if !self.is_gpu() {
             environment.push(("TWEEDIE_BACKEND", self.name().into()));
         }
-        if matches!(self, Self::Tch | Self::Cuda) {
+        let mut wheels = listed("TWEEDIE_CUDA");
+        if self.links_libtorch(networks) {
             let libtorch = python::libtorch(self == Self::Cuda)?;
-            let mut libraries = vec![libtorch.join("lib")];
-            if self == Self::Cuda {
-                let toolkit = cuda::toolkit()?;
-                libraries.push(toolkit.libraries);
-                environment.push(("CUDA_PATH", toolkit.root.into()));
-            }
+            libraries.push(libtorch.join("lib"));
+            wheels.push(libtorch.with_file_name("nvidia"));
+            environment.push(("LIBTORCH", libtorch.into()));
+        }
+        if self == Self::Cuda {
+            libraries.push(cuda::nvrtc()?);
+            wheels.push(cuda::wheels()?);
+            environment.push(("TWEEDIE_CUDA", env::join_paths(wheels)?));
+        }
+        if !libraries.is_empty() {
             let search = match env::consts::OS {
                 "windows" => "PATH",
                 "macos" => "DYLD_LIBRARY_PATH",
                 _ => "LD_LIBRARY_PATH",
             };
-            libraries.extend(env::var_os(search).iter().flat_map(env::split_paths));
-            environment.push((search, env::join_paths(libraries)?));
-            environment.push(("LIBTORCH", libtorch.into()));
+            environment.push((search, env::join_paths([libraries, listed(search)].concat())?));
         }
         Ok(environment)
     }
+
+    fn links_libtorch(self, networks: bool) -> bool {
+        networks && matches!(self, Self::Tch | Self::Cuda)
+    }
+}
+
+fn listed(variable: &str) -> Vec<PathBuf> {
+    env::var_os(variable).iter().flat_map(env::split_paths).collect()
 }
 
 /// A built `tweedie` command. The next build puts another in its place.
@@ -87,16 +98,25 @@ impl Tweedie {
 
     pub fn build_for(backend: Backend, networks: bool) -> Result<Self> {
         let backend = if networks || backend.is_gpu() { backend } else { Backend::Cpu };
-        let environment = backend.environment()?;
+        let environment = backend.environment(networks)?;
         let mut cargo = cargo();
         cargo.args(["build", "--release", "--package=tweedie", "--bin=tweedie"]);
         cargo.args((!networks).then_some("--no-default-features"));
         cargo.args((backend != Backend::Cpu).then(|| format!("--features={}", backend.name())));
+        cargo.args(backend.links_libtorch(networks).then_some("--features=tch"));
         let name = format!("tweedie{}", env::consts::EXE_SUFFIX);
         let built = artifacts(cargo.envs(environment.clone()))?
             .into_iter()
             .rfind(|path| path.ends_with(&name));
-        Ok(Self { program: built.context("cargo built no binary")?, package: None, environment })
+        let built =
+            Self { program: built.context("cargo built no binary")?, package: None, environment };
+        // The binary knows what suits the card, and names this variable if it finds nothing that does.
+        if backend == Backend::Cuda
+            && output_of(built.command("list").arg("devices"))?.contains("TWEEDIE_CUDA")
+        {
+            cuda::install()?;
+        }
+        Ok(built)
     }
 
     /// The command of the Python package, in the active environment.

@@ -1,45 +1,59 @@
-//! What compiling kernels at run time needs: NVRTC, and CUDA's headers.
+//! NVRTC and cuBLAS from NVIDIA's wheels, for a machine that has none that suit it.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
-use crate::build;
 use crate::python::Python;
+use crate::{build, output_of};
 
-/// NVIDIA's wheels of the CUDA that PyTorch 2.9.0 is built with.
-const WHEELS: [&str; 3] = [
-    "nvidia-cuda-nvrtc-cu12==12.8.93",
-    "nvidia-cuda-runtime-cu12==12.8.90",
-    "nvidia-cuda-nvcc-cu12==12.8.93",
-];
-
-pub struct Toolkit {
-    /// What `CUDA_PATH` should be.
-    pub root: PathBuf,
-    /// The folder that holds NVRTC.
-    pub libraries: PathBuf,
+/// The `nvidia` folder of the wheels that [`install`] brings.
+pub fn wheels() -> Result<PathBuf> {
+    Ok(build::scratch("cuda")?.join("nvidia"))
 }
 
-/// An installed toolkit, else one that is put together from the wheels.
-pub fn toolkit() -> Result<Toolkit> {
-    let named = std::env::var_os("CUDA_PATH").map(PathBuf::from);
-    let installed = named.into_iter().chain(["/usr/local/cuda", "/opt/cuda"].map(PathBuf::from));
-    let is_whole = |root: &PathBuf| {
-        root.join("include/crt").is_dir() && root.join("lib64/libnvrtc.so").exists()
-    };
-    if let Some(root) = installed.into_iter().find(is_whole) {
-        return Ok(Toolkit { libraries: root.join("lib64"), root });
+/// The folder that holds their NVRTC.
+pub fn nvrtc() -> Result<PathBuf> {
+    Ok(wheels()?.join("cuda_nvrtc").join(if cfg!(windows) { "bin" } else { "lib" }))
+}
+
+/// Installs the newest that the driver accepts, since it refuses what a newer NVRTC writes.
+pub fn install() -> Result<()> {
+    let report = output_of(&mut Command::new("nvidia-smi"))?;
+    let limit =
+        first_refused(&report).context("nvidia-smi does not say which CUDA the driver is for")?;
+    install_these(&[
+        &format!("nvidia-cuda-nvrtc-cu12<{limit}"),
+        &format!("nvidia-cublas-cu12<{limit}"),
+    ])
+}
+
+/// Installs only an NVRTC that knows every card which the tests compile for.
+pub fn install_for_tests() -> Result<()> {
+    if nvrtc()?.exists() { Ok(()) } else { install_these(&["nvidia-cuda-nvrtc-cu12==12.8.93"]) }
+}
+
+fn install_these(packages: &[&str]) -> Result<()> {
+    Python::install_into(&build::scratch("cuda")?, packages)?;
+    // `cudarc` tries this name first, and would otherwise find a toolkit's.
+    if cfg!(target_os = "linux") {
+        fs::hard_link(nvrtc()?.join("libnvrtc.so.12"), nvrtc()?.join("libnvrtc.so"))?;
     }
-    let wheels = build::scratch("cuda")?;
-    let part = |name: &str| wheels.join("nvidia").join(name);
-    let headers = part("cuda_runtime/include/crt");
-    // The runtime's headers include the compiler's. Moving those comes last, so it marks the end.
-    if !headers.exists() {
-        Python::install_into(&wheels, &WHEELS)?;
-        fs::rename(part("cuda_nvcc/include/crt"), headers)?;
-    }
-    let libraries = part("cuda_nvrtc").join(Path::new(if cfg!(windows) { "bin" } else { "lib" }));
-    Ok(Toolkit { root: part("cuda_runtime"), libraries })
+    Ok(())
+}
+
+/// The version after the one that `nvidia-smi` reports.
+fn first_refused(report: &str) -> Option<String> {
+    let version = report.split_once("CUDA Version:")?.1.split_whitespace().next()?;
+    let (major, minor) = version.split_once('.')?;
+    Some(format!("{major}.{}", minor.parse::<u32>().ok()? + 1))
+}
+
+#[test]
+fn wheels_are_no_newer_than_the_driver() {
+    let report = "| NVIDIA-SMI 550.54.15    Driver Version: 550.54.15    CUDA Version: 12.4     |";
+    assert_eq!(first_refused(report).as_deref(), Some("12.5"));
+    assert_eq!(first_refused("CUDA Version: N/A"), None);
 }

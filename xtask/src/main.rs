@@ -134,13 +134,25 @@ fn check(backend: Backend, words: &[String]) -> Result<ExitCode> {
 }
 
 fn test_backends() -> Result<ExitCode> {
-    let environment = Backend::Cuda.environment()?;
+    cuda::install_for_tests()?;
+    let environment = Backend::Cuda.environment(true)?;
     let test = "test --package=tweedie-kernels --package=tweedie-tests --features=tweedie-tests/all-backends \
-                --no-fail-fast --tests -- networks:: devices gpu::";
+                --no-fail-fast --tests --";
     let lint = "clippy --package=tweedie-kernels --features=cuda,wgpu --all-targets -- -D warnings";
-    for line in [test, lint] {
-        let status =
-            build::cargo().args(line.split_whitespace()).envs(environment.clone()).status()?;
+    // So small a budget cuts every job up, and streams every table.
+    let tiny = [("TWEEDIE_GPU_MEMORY", "0.1"), ("PROPTEST_CASES", "24")];
+    let passes = [
+        (format!("{test} networks:: devices gpu::"), &[][..]),
+        (format!("{test} on_devices"), &tiny),
+        (lint.into(), &[]),
+    ];
+    for (line, settings) in passes {
+        let mut cargo = build::cargo();
+        cargo
+            .args(line.split_whitespace())
+            .envs(environment.clone())
+            .envs(settings.iter().copied());
+        let status = cargo.status()?;
         if !status.success() {
             return Ok(exit_code(status));
         }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use crate::{build, output_of, workspace};
 
@@ -94,6 +94,9 @@ pub fn libtorch(cuda: bool) -> Result<PathBuf> {
         .or_else(|| ask(Path::new(SYSTEM)).filter(suits))
     {
         Some(folder) => Ok(folder),
+        None if cuda && !cfg!(all(target_os = "linux", target_arch = "x86_64")) => bail!(
+            "PyPI's PyTorch has no CUDA on this system: install {TORCH} with CUDA from pytorch.org, or set LIBTORCH"
+        ),
         None => {
             ask(&Python::with(&[TORCH])?.0).with_context(|| format!("that Python lacks {TORCH}"))
         }

@@ -2,9 +2,11 @@ use std::iter::repeat_n;
 use std::num::NonZeroUsize;
 
 use ndarray::{Array2, ArrayView2, Axis};
+use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tweedie_denoiser_trait::params::NonNegative;
+use tweedie_denoiser_trait::schedule::task_rows;
 use tweedie_denoiser_trait::{
     Condition, Denoiser, Diagnostic, Error, Key, Level, Result, predict, predict_rows,
 };
@@ -72,29 +74,32 @@ impl<D> Smoothed<D> {
             return Err(Error::setting("model.params.num_noise", cause));
         }
         let mut copies = Array2::zeros((x.nrows() * self.num_noise, x.ncols()));
-        let mut child_keys = Vec::with_capacity(copies.nrows());
-        for (index, mut copy) in copies.rows_mut().into_iter().enumerate() {
-            let (row, key) = (x.row(index / self.num_noise), keys[index / self.num_noise]);
-            let key = key.child(index % self.num_noise);
-            let drawn = if self.noise == Noise::Fixed { key.at_call(0) } else { key };
+        let Self { num_noise, smoothing_std, noise, .. } = *self;
+        let rows = copies.outer_iter_mut().into_par_iter().with_min_len(task_rows(x.ncols()));
+        let child_keys = rows.enumerate().map(|(index, mut copy)| {
+            let (row, key) = (x.row(index / num_noise), keys[index / num_noise]);
+            let key = key.child(index % num_noise);
+            let drawn = if noise == Noise::Fixed { key.at_call(0) } else { key };
             for ((copy, x), noise) in copy.iter_mut().zip(row).zip(drawn.normals()) {
-                *copy = x + self.smoothing_std * noise;
+                *copy = x + smoothing_std * noise;
             }
             // A key of its own keeps the inner model's randomness apart from this noise.
-            child_keys.push(key.child(0));
-        }
+            key.child(0)
+        });
+        let child_keys = child_keys.collect();
         Ok((copies, child_keys))
     }
 
     /// The mean of each row's `denoised` copies.
     fn average(&self, denoised: &Array2<f32>) -> Array2<f32> {
         let mut means = Array2::zeros((denoised.nrows() / self.num_noise, denoised.ncols()));
-        let groups = denoised.axis_chunks_iter(Axis(0), self.num_noise);
-        for (mut mean, group) in means.rows_mut().into_iter().zip(groups) {
+        let (count, fewest) = (self.num_noise, task_rows(self.num_noise * denoised.ncols()));
+        let groups = denoised.axis_chunks_iter(Axis(0), count).into_par_iter().with_min_len(fewest);
+        groups.zip(means.outer_iter_mut()).for_each(|(group, mut mean)| {
             // In f64 the mean of equal values is exactly that value.
             let total = group.fold_axis(Axis(0), 0.0, |total, &value| total + f64::from(value));
-            mean.zip_mut_with(&total, |mean, total| *mean = (total / self.num_noise as f64) as f32);
-        }
+            mean.zip_mut_with(&total, |mean, total| *mean = (total / count as f64) as f32);
+        });
         means
     }
 }

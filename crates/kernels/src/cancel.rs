@@ -16,6 +16,11 @@ impl Cancellation {
         OBEYED.with(|obeyed| drop(obeyed.set(self.clone())));
     }
 
+    /// The switch that this thread obeys, for the threads that it starts. Or else a new one.
+    pub fn obeyed() -> Self {
+        OBEYED.with(|obeyed| obeyed.get().cloned().unwrap_or_default())
+    }
+
     /// Makes each bound thread unwind at its next [`Self::checkpoint`].
     pub fn cancel(&self) {
         self.0.store(true, Ordering::Relaxed);

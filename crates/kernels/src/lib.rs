@@ -15,6 +15,11 @@
 //! # Ok::<(), tweedie_kernels::Error>(())
 //! ```
 
+#![cfg_attr(
+    not(feature = "cubecl"),
+    allow(dead_code, unused_imports, reason = "some of each module is there for the GPUs")
+)]
+
 mod cancel;
 mod error;
 mod gpu;
@@ -28,9 +33,9 @@ mod table;
 
 pub use cancel::Cancellation;
 pub use error::{Error, MAX_MAGNITUDE};
-#[cfg(feature = "cuda")]
-pub use gpu::forbid_tf32;
 pub use gpu::{Device, count_device_job, device_jobs};
+#[cfg(feature = "cuda")]
+pub use gpu::{look_for_cuda_in, ready_libtorch_for_cuda};
 pub use linalg::{Filter, Products, Scaling, add_lower, decompose};
 pub use local::{Mask, Masks, Shifts, Windows};
 pub use simd::vector::touched_zeros;

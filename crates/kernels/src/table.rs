@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 
 use ndarray::{Array2, ArrayView2};
 
-use crate::gpu::{Device, Offload};
+use crate::gpu::{Device, Gpu};
 use crate::local::{self, Masks, Shifts, Windows};
 use crate::product::peak;
 use crate::simd::Isa;
@@ -20,7 +20,7 @@ use crate::{Error, linalg};
 pub struct Table {
     store: Store,
     columns: Option<Columns>,
-    offload: Offload,
+    gpu: Option<&'static dyn Gpu>,
 }
 
 impl Table {
@@ -48,14 +48,14 @@ impl Table {
 
     fn new(storage: Storage, width: usize, coding: Coding) -> Result<Self, Error> {
         let store = Store::new(storage, width, coding)?;
-        Ok(Self { columns: Columns::of(store.values(), width), store, offload: Offload::default() })
+        Ok(Self { columns: Columns::of(store.values(), width), store, gpu: None })
     }
 
     /// Computes its means on `device`, which gets a copy of the rows when it first needs them.
     ///
     /// There, a query's result may depend on the other queries, but only within the tolerance.
     pub fn on(self, device: Device) -> Result<Self, Error> {
-        Ok(Self { offload: device.open()?, ..self })
+        Ok(Self { gpu: device.open()?, ..self })
     }
 
     /// Keeps its working memory with that of `other`, so that many tables need no more than one.
@@ -107,7 +107,7 @@ impl Table {
         Weights {
             table: &self.store,
             columns: self.columns.as_ref(),
-            device: self.offload.dense.as_deref().map(|dense| dense as _),
+            gpu: self.gpu,
             queries: queries.reborrow(),
             softmaxes: softmax.as_ref(),
             log_prior: None,
@@ -122,7 +122,7 @@ impl Table {
         softmax: impl AsRef<[Softmax]>,
         candidates: impl Fn(usize) -> Vec<u32> + Sync,
     ) -> Result<Array2<f32>, Error> {
-        softmax::means_among(&Formula::new(&self.store, queries, softmax.as_ref())?, candidates)
+        softmax::means_among(&self.formula(queries, softmax.as_ref())?, candidates)
     }
 
     /// For each pixel, the weighted mean of the centres of the windows that `shifts` offers, each
@@ -136,8 +136,7 @@ impl Table {
         windows: Windows,
         shifts: Shifts,
     ) -> Result<Array2<f32>, Error> {
-        let formula = Formula::new(&self.store, queries, softmax.as_ref())?;
-        local::window_mean(&formula, windows, shifts, self.offload.fused.as_deref())
+        local::window_mean(&self.formula(queries, softmax.as_ref())?, windows, shifts)
     }
 
     /// Like [`Self::window_mean`] on images of this `[channels, height, width]`, but the pixel in row
@@ -150,12 +149,7 @@ impl Table {
         taper: &[f64],
         shifts: Shifts,
     ) -> Result<Array2<f32>, Error> {
-        local::tapered_mean(
-            &Formula::new(&self.store, queries, softmax.as_ref())?,
-            shape,
-            taper,
-            shifts,
-        )
+        local::tapered_mean(&self.formula(queries, softmax.as_ref())?, shape, taper, shifts)
     }
 
     /// For each pixel, the average over the windows that cover it of the weighted mean of the
@@ -166,8 +160,7 @@ impl Table {
         softmax: Softmax,
         windows: Windows,
     ) -> Result<Array2<f32>, Error> {
-        let formula = Formula::new(&self.store, queries, softmax.as_ref())?;
-        local::patch_mean(&formula, windows, self.offload.fused.as_deref())
+        local::patch_mean(&self.formula(queries, softmax.as_ref())?, windows)
     }
 
     /// For each column, the weighted mean of the rows, each scored through that column's mask.
@@ -179,13 +172,7 @@ impl Table {
         masks: &Masks,
         block: Option<NonZeroUsize>,
     ) -> Result<Array2<f32>, Error> {
-        let formula = Formula::new(&self.store, queries, softmax.as_ref())?;
-        local::masked_mean(
-            &formula,
-            masks,
-            block,
-            self.offload.dense.as_deref().map(|dense| dense as _),
-        )
+        local::masked_mean(&self.formula(queries, softmax.as_ref())?, masks, block)
     }
 
     /// Like [`Self::patch_mean`], for any number of masks of any shape. Each mask gives a weighted mean
@@ -198,7 +185,7 @@ impl Table {
         softmax: Softmax,
         masks: &Masks,
     ) -> Result<Array2<f32>, Error> {
-        local::spread_mean(&Formula::new(&self.store, queries, softmax.as_ref())?, masks)
+        local::spread_mean(&self.formula(queries, softmax.as_ref())?, masks)
     }
 
     /// For each query, the `count` rows `y` with `shrink·y` nearest to it, nearest first.
@@ -208,7 +195,10 @@ impl Table {
         shrink: f64,
         count: NonZeroUsize,
     ) -> Result<Vec<Vec<u32>>, Error> {
-        softmax::nearest(&self.store, queries, shrink, count)
+        self.neighbourhoods(queries, shrink, count, |_, mut gaps| {
+            gaps.sort_unstable_by(softmax::better_first);
+            gaps.into_iter().map(|(row, _)| row).collect()
+        })
     }
 
     /// What `visit` makes of each query's index and of the rows that [`Self::nearest`] finds for it.
@@ -221,7 +211,9 @@ impl Table {
         count: NonZeroUsize,
         visit: impl Fn(usize, Vec<(u32, f64)>) -> T + Sync,
     ) -> Result<Vec<T>, Error> {
-        softmax::neighbourhoods(&self.store, queries, shrink, count, visit)
+        // With no sharpness, no row is dropped for its low weight.
+        let softmax = Softmax { sharpness: 0.0, shrink, top: Some(count) };
+        softmax::neighbourhoods(&self.formula(queries, softmax.as_ref())?, visit)
     }
 
     /// The squared distance from `point` to a row, in `f32`. Infinite if there is no such row.
@@ -245,6 +237,14 @@ impl Table {
     #[doc(hidden)]
     pub fn multiply_in_registers(&self, rounds: usize) -> usize {
         peak::multiply_in_registers(&self.store, rounds)
+    }
+
+    fn formula<'a, 'q: 'a>(
+        &'a self,
+        queries: ArrayView2<'q, f32>,
+        softmaxes: &'a [Softmax],
+    ) -> Result<Formula<'a>, Error> {
+        Ok(Formula::new(&self.store, queries, softmaxes)?.on(self.gpu))
     }
 }
 

@@ -1,5 +1,8 @@
 //! `Filter` against its formula.
 
+#[cfg(feature = "cubecl")]
+mod support;
+
 use ndarray::{Array2, s};
 use proptest::prelude::*;
 use tweedie_kernels::{Device, Filter, Scaling};
@@ -22,16 +25,21 @@ fn scalings(rows: usize, rank: usize, width: usize, rough_below: f64) -> Vec<Sca
 }
 
 #[test]
-#[cfg(feature = "cuda")]
+#[cfg(feature = "cubecl")]
 fn a_filter_is_the_same_on_devices() {
     let (axes, x) = (scattered(20, 70, 0) / 8.0, scattered(40, 70, 3).mapv(|x| x as f32));
-    let (axes, scalings) = (axes.as_slice().unwrap(), scalings(40, 20, 70, 0.0));
-    let [cpu, libtorch] = [Device::Cpu, Device::Libtorch].map(|device| {
-        Filter::new(axes, 70, device).unwrap().apply(axes, x.view(), &scalings).unwrap()
-    });
-    assert!((cpu.0 - libtorch.0).iter().all(|gap| gap.abs() < 1e-6));
-    let mut pairs = cpu.1.as_flattened().iter().zip(libtorch.1.as_flattened());
-    assert!(pairs.all(|(ours, theirs)| (ours - theirs).abs() < 1e-9));
+    let axes = axes.as_slice().unwrap();
+    for (rough_below, of_moves, of_products) in [(0.0, 1e-6, 1e-9), (1e9, 1e-5, 1e-4)] {
+        let scalings = scalings(40, 20, 70, rough_below);
+        let on = |device| {
+            Filter::new(axes, 70, device).unwrap().apply(axes, x.view(), &scalings).unwrap()
+        };
+        for (cpu, gpu) in support::gpus().into_iter().map(|gpu| (on(Device::Cpu), on(gpu))) {
+            assert!((cpu.0 - gpu.0).iter().all(|gap| gap.abs() < of_moves));
+            let mut pairs = cpu.1.as_flattened().iter().zip(gpu.1.as_flattened());
+            assert!(pairs.all(|(ours, theirs)| (ours - theirs).abs() < of_products));
+        }
+    }
 }
 
 proptest! {

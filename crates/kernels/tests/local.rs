@@ -1,5 +1,7 @@
 //! The local means and the covariance against their definitions, with every set of instructions.
 
+mod support;
+
 use std::num::NonZeroUsize;
 
 use ndarray::{Array2, Axis, array};
@@ -7,7 +9,7 @@ use proptest::prelude::*;
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 use tweedie_kernels::{
-    Coding, Device, Error, Isa, Mask, Masks, Shifts, Softmax, TOLERANCE, Table, Windows,
+    Coding, Error, Isa, Mask, Masks, Shifts, Softmax, TOLERANCE, Table, Windows,
 };
 
 #[derive(Debug, Clone)]
@@ -61,8 +63,7 @@ impl Case {
     fn tables(&self) -> impl Iterator<Item = (String, Table)> {
         let on_cpu =
             Isa::available().into_iter().map(|isa| (isa.name().into(), self.table().with_isa(isa)));
-        let built = cfg!(all(feature = "cuda", feature = "wgpu")) && self.seed.is_multiple_of(3);
-        let devices = [Device::Libtorch, Device::Wgpu].into_iter().filter(move |_| built);
+        let devices = support::gpus().into_iter().filter(|_| self.seed.is_multiple_of(3));
         on_cpu
             .chain(devices.map(|device| (format!("{device:?}"), self.table().on(device).unwrap())))
     }
@@ -256,7 +257,7 @@ proptest! {
     }
 
     #[test]
-    fn tapered_means(case in cases(150), radius in 0..7_usize, shifts in prop::sample::select(vec![Shifts::None, Shifts::Inside, Shifts::Wrapped])) {
+    fn tapered_means_on_devices(case in cases(150), radius in 0..7_usize, shifts in prop::sample::select(vec![Shifts::None, Shifts::Inside, Shifts::Wrapped])) {
         let ([_, height, width], mut random) = (case.shape, SmallRng::seed_from_u64(case.seed));
         let radius = if shifts == Shifts::None { radius } else { radius % height.min(width).div_ceil(2) };
         let taper = Vec::from_iter((0..=2 * radius).map(|_| random.random_range(-0.2..1.5)));
@@ -276,7 +277,7 @@ proptest! {
     }
 
     #[test]
-    fn spread_means(case in cases(300), count in 1..24_usize, density in 0.0..1.0, sets: bool) {
+    fn spread_means_on_devices(case in cases(300), count in 1..24_usize, density in 0.0..1.0, sets: bool) {
         let (width, mut random) = (case.width(), SmallRng::seed_from_u64(case.seed));
         let times = Array2::from_shape_fn((count, width), |(m, n)| {
             usize::from(n % count == m || random.random_bool(density)) * if sets { 1 } else { random.random_range(1..4) }

@@ -1,5 +1,7 @@
 //! Every instruction set on this machine, against the formula in `f64`.
 
+mod support;
+
 use std::num::NonZeroUsize;
 
 use ndarray::{Array1, Array2, ArrayView1, Axis, array, s};
@@ -105,15 +107,19 @@ fn check(mut case: Case, count: usize, sigma: f64, top: usize) {
         case.table = case.table.with_isa(isa);
         compare(&case.table, isa.name());
     }
-    if cfg!(feature = "cuda") {
-        compare(&case.table.on(Device::Libtorch).unwrap(), "libtorch");
+    for gpu in support::gpus() {
+        case.table = case.table.on(gpu).unwrap();
+        compare(&case.table, &gpu.to_string());
     }
 }
 
 fn check_weights(mut case: Case, mut other: Case, sigma: f64, top: usize, prior: Option<&[f64]>) {
     let (queries, softmax) = case.queries(3, sigma, top);
-    for isa in Isa::available() {
-        (case.table, other.table) = (case.table.with_isa(isa), other.table.with_isa(isa));
+    let on_cpu = Isa::available().into_iter().map(|isa| (isa, Device::Cpu));
+    let on_gpus = support::gpus().into_iter().map(|gpu| (Isa::detect().unwrap(), gpu));
+    for (isa, device) in on_cpu.chain(on_gpus) {
+        (case.table, other.table) =
+            (case.table.with_isa(isa).on(device).unwrap(), other.table.with_isa(isa));
         let weights = case.table.weigh(queries.view(), &softmax);
         let weights = prior.map_or(weights, |prior| weights.with_prior(prior));
         let (own, others) = (weights.mean().unwrap(), weights.mean_of(&other.table).unwrap());
@@ -134,7 +140,7 @@ fn check_weights(mut case: Case, mut other: Case, sigma: f64, top: usize, prior:
                 let allowed = TOLERANCE + 1e-13 * expected.abs();
                 assert!(
                     (found - expected).abs() < allowed,
-                    "{what} on {}: {found}, not {expected}",
+                    "{what} on {device} with {}: {found}, not {expected}",
                     isa.name()
                 );
             };
@@ -199,8 +205,9 @@ proptest! {
         for ((query, softmax), found) in queries.iter().zip(&softmaxes).zip(together.rows()) {
             prop_assert_eq!(case.table.softmax_mean(query.view(), softmax).unwrap().remove_axis(Axis(0)), found);
         }
-        if cfg!(feature = "cuda") {
-            let found = case.table.on(Device::Libtorch).unwrap().softmax_mean(all.view(), &softmaxes).unwrap();
+        for gpu in support::gpus() {
+            case.table = case.table.on(gpu).unwrap();
+            let found = case.table.softmax_mean(all.view(), &softmaxes).unwrap();
             for ((x, &softmax), found) in all.rows().into_iter().zip(&softmaxes).zip(found.rows()) {
                 let gaps = found.mapv(f64::from) - formula(&case.rows, x, softmax);
                 prop_assert!(gaps.iter().all(|gap| gap.abs() < TOLERANCE));
@@ -209,7 +216,7 @@ proptest! {
     }
 
     #[test]
-    fn priors_other_tables_and_figures_match_the_formula(
+    fn priors_other_tables_and_figures_match_the_formula_on_devices(
         kinds in [kinds(), kinds()], shape in shapes(), other_width in 1..200_usize, seed: u64,
         sigma in prop_oneof![9 => sigmas(), 1 => Just(1e30)], top in prop_oneof![3 => Just(0), 1 => 1..300_usize],
         depth in prop::sample::select(vec![None, Some(0.0), Some(3.0), Some(60.0), Some(1e9)]), ruled_out in 0..3_usize,
@@ -227,21 +234,24 @@ proptest! {
     }
 
     #[test]
-    fn nearest_rows_come_in_order(shape in shapes(), seed: u64, sigma in sigmas(), top in 1..90_usize) {
+    fn nearest_rows_come_in_order_on_devices(shape in shapes(), seed: u64, sigma in sigmas(), top in 1..90_usize) {
         let mut case = Case::new(Kind::Noise, (shape.0, shape.1 + 8), seed);
         let (queries, softmax) = case.queries(2, sigma, top);
-        let gaps = case.table.neighbourhoods(queries.view(), softmax.shrink, softmax.top.unwrap(), |_, gaps| gaps).unwrap();
-        for (x, gaps) in queries.rows().into_iter().zip(gaps) {
-            let ranked = ranked(&case.rows, x, softmax);
-            for &(row, score) in &ranked {
-                let found = gaps.iter().find(|&&(own, _)| own as usize == row).unwrap().1;
-                prop_assert!((found - (score - ranked[ranked.len() - 1].1)).abs() < 1e-9);
+        for device in [Device::Cpu].into_iter().chain(support::gpus()) {
+            case.table = case.table.on(device).unwrap();
+            let gaps = case.table.neighbourhoods(queries.view(), softmax.shrink, softmax.top.unwrap(), |_, gaps| gaps).unwrap();
+            for (x, gaps) in queries.rows().into_iter().zip(gaps) {
+                let ranked = ranked(&case.rows, x, softmax);
+                for &(row, score) in &ranked {
+                    let found = gaps.iter().find(|&&(own, _)| own as usize == row).unwrap().1;
+                    prop_assert!((found - (score - ranked[ranked.len() - 1].1)).abs() < 1e-9);
+                }
             }
-        }
-        let found = case.table.nearest(queries.view(), softmax.shrink, softmax.top.unwrap()).unwrap();
-        for (x, found) in queries.rows().into_iter().zip(found) {
-            let expected: Vec<_> = ranked(&case.rows, x, softmax).iter().map(|&(row, _)| row as u32).collect();
-            prop_assert_eq!(found, expected);
+            let found = case.table.nearest(queries.view(), softmax.shrink, softmax.top.unwrap()).unwrap();
+            for (x, found) in queries.rows().into_iter().zip(found) {
+                let expected: Vec<_> = ranked(&case.rows, x, softmax).iter().map(|&(row, _)| row as u32).collect();
+                prop_assert_eq!(found, expected);
+            }
         }
     }
 }

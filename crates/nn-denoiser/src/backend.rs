@@ -9,18 +9,15 @@ use tweedie_denoiser_trait::{Error, Result};
 
 const VARIABLE: &str = "TWEEDIE_BACKEND";
 
-/// libtorch on a CUDA `device`. Otherwise the back end that `TWEEDIE_BACKEND` names, else one that a
-/// feature asked for, else `cpu`.
+/// libtorch on a CUDA `device`, if this build has it. Otherwise the back end that `TWEEDIE_BACKEND` names,
+/// else one that a feature asked for, else `cpu`.
 pub fn choose(device: tweedie_denoiser_trait::Device) -> Result<Device> {
-    if let tweedie_denoiser_trait::Device::Cuda(index) = device {
-        tweedie_kernels::Device::Cuda(index).check()?;
-        #[cfg(feature = "cuda")]
-        {
-            tweedie_kernels::forbid_tf32();
-            return Ok(Device::libtorch_cuda(index));
-        }
-        #[cfg(not(feature = "cuda"))]
-        return Err(Error::model("networks need their own `cuda` feature to use a GPU"));
+    device.check()?;
+    #[cfg(all(feature = "cuda", feature = "tch"))]
+    if let tweedie_denoiser_trait::Device::Cuda(index) = device
+        && tweedie_kernels::ready_libtorch_for_cuda()?
+    {
+        return Ok(Device::libtorch_cuda(index));
     }
     let asked = std::env::var(VARIABLE).unwrap_or_default();
     match asked.to_lowercase().as_str() {
@@ -33,6 +30,17 @@ pub fn choose(device: tweedie_denoiser_trait::Device) -> Result<Device> {
             let advice = "use `cargo xtask experiment --backend`";
             Err(Error::setting(VARIABLE, format!("this build has no `{asked}` back end: {advice}")))
         }
+    }
+}
+
+/// Whether [`choose`] takes a GPU for `device`.
+pub fn is_gpu(device: tweedie_denoiser_trait::Device) -> bool {
+    match device {
+        #[cfg(all(feature = "cuda", feature = "tch"))]
+        tweedie_denoiser_trait::Device::Cuda(_) => {
+            tweedie_kernels::ready_libtorch_for_cuda() == Ok(true)
+        }
+        _ => false,
     }
 }
 

@@ -35,7 +35,7 @@ impl Network {
         let import::Imported { model, values, schedule, prediction, placement } =
             import::open(path, context)?;
         let weights = Weights::new(values, &device);
-        let on_gpu = matches!(context.device, tweedie_denoiser_trait::Device::Cuda(_));
+        let on_gpu = backend::is_gpu(context.device);
         let rows_at_once = if on_gpu { usize::MAX } else { model.rows_at_once() };
         Ok(Self {
             model,

@@ -28,4 +28,21 @@ mod _native {
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    /// NVIDIA's wheels keep their libraries in a folder called `nvidia`, beside other packages.
+    #[cfg(feature = "cuda")]
+    #[pymodule_init]
+    fn find_wheels(module: &pyo3::Bound<pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+        use pyo3::prelude::*;
+
+        for entry in module.py().import("sys")?.getattr("path")?.try_iter()? {
+            // An empty entry stands for the working folder, from which no library should be loaded.
+            if let Ok(folder) = entry?.extract::<std::path::PathBuf>()
+                && folder.is_absolute()
+            {
+                tweedie::kernels::look_for_cuda_in(folder.join("nvidia"));
+            }
+        }
+        Ok(())
+    }
 }

@@ -139,6 +139,7 @@ def fit(
     *,
     schedule: object = None,
     seed: int | None = None,
+    device: object = "cpu",
     train: Settings | None = None,
     config: Settings | None = None,
     **params: Any,
@@ -150,6 +151,7 @@ def fit(
         data: A `Dataset`, or what `Dataset` or `load` takes.
         schedule: What its timesteps mean, as for `wrap`.
         seed: Decides any randomness in fitting, and is the default for its calls and samples.
+        device: Where it computes: `"cpu"`, `"cuda"`, `"cuda:1"`, `"auto"` or a `torch.device`.
         train: The keys of a config's `train` section, for a network.
         config: Other dotted keys of a config, such as `{"paths.root": "/scratch"}`.
         **params: The model's own. One that names a model may be a `Model`.
@@ -157,10 +159,13 @@ def fit(
     if not isinstance(name, str):
         raise TypeError(f"name: expected a model's name, not {type(name).__name__}")
     dataset = as_dataset(data)
-    settings = {**dataset._settings, **_given(schedule), **section("experiment", {"seed": seed}), **(config or {})}
+    experiment = section("experiment", {"seed": seed, "device": str(device)})
+    settings = {**dataset._settings, **_given(schedule), **experiment, **(config or {})}
     own = {"model": {"name": name, "params": params}} | ({} if train is None else {"train": train})
     native = Bench().native(own | settings, dataset._native).fit()
-    remake = partial(fit, name, dataset, schedule=schedule, seed=seed, train=train, config=config, **params)
+    remake = partial(
+        fit, name, dataset, schedule=schedule, seed=seed, device=device, train=train, config=config, **params
+    )
     kept = {key: value for key, value in settings.items() if not key.startswith(("model", "train"))}
     return Model(native, kept, remake, dataset)
 

@@ -26,7 +26,8 @@ mod spacing;
 mod stretch;
 
 pub use level::Level;
-use ndarray::{Array2, ArrayView2};
+use ndarray::parallel::prelude::*;
+use ndarray::{Array2, ArrayView2, Axis};
 pub use noise::{Key, add_noise, initial_noise};
 pub use sampler::{Plan, Sampler, Step, Trajectory, Variance};
 pub use schedule::{MAX_TIMESTEPS, Schedule, ScheduleKind};
@@ -76,7 +77,9 @@ impl Error {
             return Err(Self::Shape { expected: x.dim(), found: x0.dim() });
         }
         // With no early end, the values are checked a vector at a time.
-        if x0.fold(true, |finite, value| finite & value.is_finite()) {
+        let is_finite =
+            |part: ArrayView2<f32>| part.fold(true, |all, value| all & value.is_finite());
+        if x0.axis_chunks_iter(Axis(0), task_rows(x.ncols())).into_par_iter().all(is_finite) {
             return Ok(());
         }
         x0.indexed_iter().find(|(_, value)| !value.is_finite()).map_or(
@@ -86,4 +89,12 @@ impl Error {
             },
         )
     }
+}
+
+/// The fewest values that are worth another thread, for work that touches each once.
+pub const TASK_VALUES: usize = 1 << 15;
+
+/// As many rows of this `width`.
+pub fn task_rows(width: usize) -> usize {
+    TASK_VALUES.div_ceil(width.max(1))
 }

@@ -1,11 +1,12 @@
 use std::ops::Range;
 
+use ndarray::parallel::prelude::*;
 use ndarray::{Array2, ArrayView2};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{Rng, SeedableRng};
 use rand_distr::{Distribution, StandardNormal};
 
-use crate::{Error, Level};
+use crate::{Error, Level, task_rows};
 
 /// Names one row's random numbers: a seed, a sample's index and the number of the call.
 ///
@@ -87,7 +88,8 @@ pub fn add_noise(clean: ArrayView2<f32>, level: Level, keys: &[Key]) -> Result<A
 }
 
 pub(crate) fn add_normals(x: &mut Array2<f32>, std: f32, keys: &[Key], stream: Stream) {
-    for (mut row, key) in x.rows_mut().into_iter().zip(keys) {
+    let fewest = task_rows(x.ncols());
+    x.outer_iter_mut().into_par_iter().zip(keys).with_min_len(fewest).for_each(|(mut row, key)| {
         row.iter_mut().zip(key.normals_of(stream)).for_each(|(x, noise)| *x += std * noise);
-    }
+    });
 }

@@ -1,10 +1,11 @@
+use ndarray::parallel::prelude::*;
 use ndarray::{Array2, ArrayView2, Zip};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::noise::{Stream, add_normals};
 use crate::stretch::scaled;
-use crate::{Error, Key, Level, Schedule, Spacing, Stretch};
+use crate::{Error, Key, Level, Schedule, Spacing, Stretch, TASK_VALUES};
 
 /// How to step from one noise level to the next.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -183,11 +184,12 @@ impl Trajectory {
             (Sampler::Ddpm, _) => self.ddpm(&step, next),
             (_, None) => self.ddim(&step, next),
             (_, Some(gain)) => {
-                let euler = self.ddim(&step, next);
+                let mut euler = self.ddim(&step, next);
                 let x0_next = self.predict(&euler, next, denoise)?;
-                Zip::from(&euler).and(&step.x0).and(&x0_next).map_collect(|&x, &x0, &x0_next| {
-                    (f64::from(x) + gain * (self.clip(x0_next) - self.clip(x0))) as f32
-                })
+                update(&mut euler, [&step.x0, &x0_next], |x, x0, x0_next| {
+                    f64::from(x) + gain * (self.clip(x0_next) - self.clip(x0))
+                });
+                euler
             }
         };
         Ok(step)
@@ -209,9 +211,9 @@ impl Trajectory {
     /// As in diffusers, the noise estimate comes from the unclipped prediction.
     fn ddim(&self, Step { level, x, x0, .. }: &Step, next: Level) -> Array2<f32> {
         let kept_noise = next.noise() / level.noise();
-        Zip::from(x).and(x0).map_collect(|&x, &x0| {
+        combine([x, x0], |x, x0| {
             let noise = f64::from(x) - level.signal() * f64::from(x0);
-            (next.signal() * self.clip(x0) + kept_noise * noise) as f32
+            next.signal() * self.clip(x0) + kept_noise * noise
         })
     }
 
@@ -227,9 +229,7 @@ impl Trajectory {
         };
         let from_x0 = next.signal() * beta / level.variance();
         let from_x = root_alpha * next.variance() / level.variance();
-        let mut mean = Zip::from(x)
-            .and(x0)
-            .map_collect(|&x, &x0| (from_x0 * self.clip(x0) + from_x * f64::from(x)) as f32);
+        let mut mean = combine([x, x0], |x, x0| from_x0 * self.clip(x0) + from_x * f64::from(x));
         add_normals(&mut mean, variance.sqrt() as f32, &self.keys, Stream::Sampler);
         mean
     }
@@ -237,4 +237,20 @@ impl Trajectory {
     fn clip(&self, value: f32) -> f64 {
         value.clamp(-self.limit, self.limit).into()
     }
+}
+
+/// Sets each value by a `formula` of itself and two others. It uses every core, to keep up with a GPU.
+fn update(
+    batch: &mut Array2<f32>,
+    [first, second]: [&Array2<f32>; 2],
+    formula: impl Fn(f32, f32, f32) -> f64 + Sync,
+) {
+    let values = Zip::from(batch).and(first).and(second).into_par_iter().with_min_len(TASK_VALUES);
+    values.for_each(|(own, &first, &second)| *own = formula(*own, first, second) as f32);
+}
+
+fn combine(both: [&Array2<f32>; 2], formula: impl Fn(f32, f32) -> f64 + Sync) -> Array2<f32> {
+    let mut batch = Array2::zeros(both[0].dim());
+    update(&mut batch, both, |_, first, second| formula(first, second));
+    batch
 }

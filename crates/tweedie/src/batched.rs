@@ -2,8 +2,10 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use ndarray::{Array2, ArrayView2, Axis};
+use ndarray::{Array2, ArrayView2, Axis, Zip};
+use rayon::prelude::*;
 use tweedie_kernels::device_jobs;
+use tweedie_schedule::TASK_VALUES;
 
 use crate::{Denoiser, Key, Level, Result, predict};
 
@@ -37,13 +39,25 @@ impl Batched {
         keys: &[Key],
         done: impl Fn(usize),
     ) -> Result<Array2<f32>> {
-        let mut x0 = Array2::zeros(x.dim());
-        let batches = x.axis_chunks_iter(Axis(0), self.rows).zip(keys.chunks(self.rows));
-        for ((x, keys), mut x0) in batches.zip(x0.axis_chunks_iter_mut(Axis(0), self.rows)) {
+        let one_batch = |x, keys: &[Key]| {
             let (jobs, batch) = (device_jobs(), predict(&self.denoiser, x, level, keys)?);
             self.used_a_device.fetch_or(device_jobs() > jobs, Ordering::Relaxed);
-            x0.assign(&batch);
             done(keys.len());
+            Ok(batch)
+        };
+        if (1..=self.rows).contains(&x.nrows()) {
+            // Callers count on rows that lie one after another.
+            let laid_out = |x0: Array2<f32>| {
+                if x0.is_standard_layout() { x0 } else { x0.as_standard_layout().into_owned() }
+            };
+            return one_batch(x.view(), keys).map(laid_out);
+        }
+        let mut x0 = Array2::zeros(x.dim());
+        let batches = x.axis_chunks_iter(Axis(0), self.rows).zip(keys.chunks(self.rows));
+        for ((x, keys), x0) in batches.zip(x0.axis_chunks_iter_mut(Axis(0), self.rows)) {
+            let batch = one_batch(x, keys)?;
+            let values = Zip::from(x0).and(&batch).into_par_iter().with_min_len(TASK_VALUES);
+            values.for_each(|(x0, &value)| *x0 = value);
         }
         Ok(x0)
     }

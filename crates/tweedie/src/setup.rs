@@ -16,7 +16,7 @@ use tweedie_schedule::Schedule;
 use crate::batched::Batched;
 use crate::config::{self, Model};
 use crate::stock::Stock;
-use crate::{Cache, Config, Context, Dataset, Error, Result};
+use crate::{Cache, Config, Context, Dataset, Device, Error, Result};
 
 /// The values in one batch, unless `sampling.batch_size` says otherwise.
 const BATCH_VALUES: usize = 1 << 20;
@@ -111,6 +111,14 @@ impl<'a> Setup<'a> {
         })
     }
 
+    pub fn device(&self) -> Result<Device> {
+        let experiment = &self.config.experiment;
+        self.stock
+            .gpu
+            .filter(|_| experiment.takes_any_gpu())
+            .map_or_else(|| experiment.device(), Ok)
+    }
+
     /// Whether steps clip their prediction.
     pub fn clips(&self) -> bool {
         self.config.sampling.clip.unwrap_or(self.dataset.has_pixel_range())
@@ -165,7 +173,7 @@ impl<'a> Setup<'a> {
             (|purpose, count| self.holdout(purpose, count), self.config.paths.models());
         let mut context =
             Context::new(&self.dataset, &self.schedule, &self.cache, self.stock.registry);
-        context.device = self.config.experiment.device()?;
+        context.device = self.device()?;
         context.seed = self.config.experiment.seed;
         context.training = self.config.train.as_ref();
         context.models = &models;

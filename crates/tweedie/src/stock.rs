@@ -10,7 +10,7 @@ use tweedie_data::{Fingerprint, Progress, Task};
 use tweedie_eval::{Cloud, Originals};
 
 use crate::setup::Baseline;
-use crate::{Config, Dataset, FeatureSource, Program, Registry, Result};
+use crate::{Config, Dataset, Device, FeatureSource, Program, Registry, Result};
 
 /// The name that a run records for a dataset that it was handed. No dataset on disk has it.
 const IN_MEMORY: &str = "in_memory";
@@ -26,6 +26,8 @@ pub struct Stock<'a> {
     /// Stands for whatever cannot be identified. No other command has it.
     pub unique: Fingerprint,
     pub narrator: Arc<Narrator>,
+    /// Where runs compute that take any GPU, if a sweep has shared the GPUs out.
+    pub gpu: Option<Device>,
     /// Each with how long it took to load.
     pub datasets: Recent<(Dataset, Duration), 4>,
     pub originals: Recent<Originals, 1>,
@@ -48,11 +50,25 @@ impl<'a> Stock<'a> {
                 run: Mutex::default(),
                 said: Mutex::default(),
             }),
+            gpu: None,
             datasets: Recent(Mutex::default()),
             originals: Recent(Mutex::default()),
             baselines: Recent(Mutex::default()),
             references: Recent(Mutex::default()),
             files: Recent(Mutex::default()),
+        }
+    }
+
+    /// For the runs that one of several GPUs does.
+    pub fn for_gpu(&self, gpu: Device) -> Self {
+        Self {
+            given: self.given.clone(),
+            origin: self.origin.clone(),
+            program: self.program.clone(),
+            features: self.features.clone(),
+            unique: self.unique,
+            gpu: Some(gpu),
+            ..Self::new(self.registry, self.narrator.clone())
         }
     }
 

@@ -15,7 +15,7 @@ use crate::{Device, Error, Result, Run};
 
 pub fn run(setup: &Setup) -> Result<Run> {
     let (name, mut time) = (&setup.config.model.name, Duration::ZERO);
-    let (device, jobs) = (setup.config.experiment.device()?, device_jobs());
+    let (device, jobs) = (setup.device()?, device_jobs());
     let trained = timed(&mut time, || setup.train())?.ok_or_else(|| {
         Error::setting(
             "model",

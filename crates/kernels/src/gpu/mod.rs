@@ -1,25 +1,27 @@
 //! The devices that a table can compute on. `docs/gpu.md` says what runs where.
 
-#[cfg(any(feature = "cuda", feature = "wgpu"))]
+#[cfg(feature = "cubecl")]
 mod cube;
 #[cfg(feature = "cuda")]
-mod cuda;
-#[cfg(feature = "cuda")]
-mod torch;
+mod libtorch;
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use faer::{Mat, MatRef};
+use ndarray::{Array2, ArrayView2};
 
+#[cfg(feature = "cubecl")]
+pub use self::cube::Uploads;
 #[cfg(feature = "cuda")]
-pub use self::cuda::forbid_tf32;
-use crate::Error;
-use crate::local::{DeviceMasks, DeviceWindows};
-use crate::softmax::DeviceMeans;
+pub use self::{cube::cuda::look_for_cuda_in, libtorch::ready_libtorch_for_cuda};
+use crate::local::{Group, Job, Tally};
+use crate::softmax::{Formula, Outcome, Query};
+use crate::store::Store;
+use crate::{Error, Scaling};
 
-/// Caps the megabytes that a table may use on a device.
-const MEMORY_VARIABLE: &str = "TWEEDIE_GPU_MEMORY";
+#[cfg(not(feature = "cubecl"))]
+pub type Uploads = ();
 
 static DEVICE_JOBS: AtomicU64 = AtomicU64::new(0);
 
@@ -35,18 +37,16 @@ pub fn count_device_job() {
 }
 
 /// Where to compute. What a device has no kernel for runs on the CPU.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Device {
     /// All of this machine's cores.
     #[default]
     Cpu,
-    /// An NVIDIA GPU, by its number: dense products through libtorch, and windows through CubeCL.
+    /// An NVIDIA GPU, by its number.
     Cuda(usize),
-    /// The best Vulkan or Metal adapter: windows through CubeCL.
+    /// The best Vulkan or Metal adapter.
     Wgpu,
-    /// CUDA's dense products on libtorch's CPU, to test them without a GPU.
-    Libtorch,
 }
 
 /// As `experiment.device` spells it.
@@ -60,18 +60,20 @@ impl fmt::Display for Device {
 }
 
 impl Device {
-    /// Whether this build has the device, and this machine has it as real hardware.
+    /// The NVIDIA GPUs that this build can use on this machine.
+    pub fn all_cuda() -> Vec<Self> {
+        (0..).map(Self::Cuda).take_while(|gpu| gpu.is_hardware()).collect()
+    }
+
+    /// Whether this build can use the device, and this machine has it as real hardware.
     pub fn is_hardware(self) -> bool {
-        #[cfg(feature = "wgpu")]
-        if self == Self::Wgpu {
-            return cube::adapters().is_some_and(|adapters| adapters.hardware);
+        match self {
+            #[cfg(feature = "wgpu")]
+            Self::Wgpu => cube::wgpu::adapters().is_some_and(|adapters| adapters.hardware),
+            #[cfg(feature = "cuda")]
+            Self::Cuda(index) => cube::cuda::check(index).is_ok(),
+            other => other == Self::Cpu,
         }
-        // A wrong setting must reach the user, and not pass for a missing GPU.
-        #[cfg(feature = "cuda")]
-        if let Self::Cuda(index) = self {
-            return cuda::count().is_ok_and(|count| index < count);
-        }
-        self != Self::Libtorch && self.check().is_ok()
     }
 
     /// An error that says why, unless the device can be used.
@@ -79,54 +81,61 @@ impl Device {
         self.open().map(drop)
     }
 
-    pub(crate) fn open(self) -> Result<Offload, Error> {
+    /// The hardware and its software in one line, for a bug report.
+    pub fn description(self) -> Result<String, Error> {
+        match self.open()? {
+            Some(gpu) => Ok(gpu.description()),
+            None => Ok(format!("the CPU, with {}", crate::Isa::detect()?.name())),
+        }
+    }
+
+    pub(crate) fn open(self) -> Result<Option<&'static dyn Gpu>, Error> {
         let missing = |feature| {
             let fix = format!("use `cargo xtask experiment --backend {feature}`");
             Err(Error::Device(format!("this build lacks the `{feature}` feature: {fix}")))
         };
         #[allow(unreachable_patterns, reason = "each feature takes over an arm")]
         match self {
-            Self::Cpu => Ok(Offload::default()),
+            Self::Cpu => Ok(None),
             #[cfg(feature = "cuda")]
-            Self::Cuda(index) => cuda::open(index),
-            #[cfg(feature = "cuda")]
-            Self::Libtorch => {
-                Ok(Offload { dense: Some(torch::open(tch::Device::Cpu)?), fused: None })
-            }
+            Self::Cuda(index) => cube::shared(self, || cube::cuda::open(index)).map(Some),
             #[cfg(feature = "wgpu")]
-            Self::Wgpu => Ok(Offload { dense: None, fused: Some(cube::open_wgpu()?) }),
-            Self::Cuda(_) | Self::Libtorch => missing("cuda"),
+            Self::Wgpu => cube::shared(self, cube::wgpu::open).map(Some),
+            Self::Cuda(_) => missing("cuda"),
             Self::Wgpu => missing("wgpu"),
         }
     }
 }
 
-/// A device's kernels, with whatever they have uploaded of one table or one set of axes.
-#[derive(Default)]
-pub(crate) struct Offload {
-    pub dense: Option<Box<dyn Dense>>,
-    pub fused: Option<Box<dyn DeviceWindows>>,
-}
+/// The work that a GPU takes over. `None` leaves a job to the CPU.
+pub trait Gpu: Send + Sync {
+    fn description(&self) -> String;
 
-/// The work that is large matrix products.
-pub(crate) trait Dense: DeviceMeans + DeviceMasks {
-    /// `axes·(gains ∘ axesᵀ·offsets)`. The gains have a column for each of the offsets.
+    /// The weighted means of the rows of `averaged`.
+    fn means(&self, formula: &Formula, averaged: &Store) -> Result<Option<Array2<f32>>, Error>;
+
+    /// Those of the queries that `query` makes from these `indices`.
+    fn outcomes<'a>(
+        &self,
+        table: &Store,
+        indices: Range<usize>,
+        query: &(dyn Fn(usize) -> Query<'a> + Sync),
+    ) -> Result<Vec<Outcome>, Error>;
+
+    /// `on_cpu` does the same job, for the GPU to check itself against.
+    fn tally(
+        &self,
+        group: &Group,
+        job: Job,
+        on_cpu: &dyn Fn(&Group) -> Vec<Tally>,
+    ) -> Result<Option<Vec<Tally>>, Error>;
+
+    /// The moves of [`Filter::apply`](crate::Filter::apply). `uploads` belong to the `axes`.
     fn filter(
         &self,
-        axes: MatRef<f64>,
-        gains: &Mat<f64>,
-        offsets: &Mat<f64>,
-    ) -> Result<Mat<f64>, Error>;
-}
-
-/// The bytes that the user allows, if they say.
-#[cfg_attr(not(any(feature = "cuda", feature = "wgpu")), expect(dead_code))]
-fn allowed_memory() -> Result<Option<usize>, Error> {
-    let Ok(text) = std::env::var(MEMORY_VARIABLE) else { return Ok(None) };
-    match text.trim().parse::<f64>() {
-        Ok(megabytes) if megabytes > 0.0 => Ok(Some((megabytes * 1e6) as usize)),
-        _ => {
-            Err(Error::Device(format!("{MEMORY_VARIABLE} is `{text}`, not a number of megabytes")))
-        }
-    }
+        axes: &[f64],
+        uploads: &Uploads,
+        x: ArrayView2<f32>,
+        scalings: &[Scaling],
+    ) -> Result<Option<Array2<f64>>, Error>;
 }

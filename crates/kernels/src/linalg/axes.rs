@@ -6,13 +6,12 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use faer::{Mat, MatRef};
 use fearless_simd::{SimdFloatElement, dispatch, prelude::*};
 use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis};
 use rayon::prelude::*;
 
 use crate::Error;
-use crate::gpu::{Dense, Device};
+use crate::gpu::{Device, Gpu, Uploads};
 use crate::simd::Isa;
 use crate::simd::vector::add_scaled;
 
@@ -27,12 +26,13 @@ const AXES_TOGETHER: usize = 6;
 const VECTORS_TOGETHER: usize = 32;
 const MOST_LANES: usize = 16;
 /// Narrower vectors gain nothing from `f32`, and their roundings do not average out.
-const LEAST_ROUGH_WIDTH: usize = 64;
+pub const LEAST_ROUGH_WIDTH: usize = 64;
 
 /// Applies one set of axes, on a device that keeps them between calls.
 #[derive(Default)]
 pub struct Filter {
-    dense: Option<Box<dyn Dense>>,
+    gpu: Option<&'static dyn Gpu>,
+    uploads: Uploads,
     /// The axes in `f32`, or nothing.
     rough: Vec<f32>,
 }
@@ -53,9 +53,9 @@ pub type Products = [f64; 2];
 impl Filter {
     /// A filter for `axes` of `width` values, that computes on `device`.
     pub fn new(axes: &[f64], width: usize, device: Device) -> Result<Self, Error> {
-        let dense = device.open()?.dense;
-        let copied = if dense.is_none() && width >= LEAST_ROUGH_WIDTH { axes } else { &[] };
-        Ok(Self { dense, rough: copied.par_iter().map(|&value| value as f32).collect() })
+        let copied = if width >= LEAST_ROUGH_WIDTH { axes } else { &[] };
+        let rough = copied.par_iter().map(|&value| value as f32).collect();
+        Ok(Self { gpu: device.open()?, uploads: Default::default(), rough })
     }
 
     /// `axes·diag(gains)·axesᵀ·(x - centre)` for each row of `x`. `scalings` has one for all the rows, or one
@@ -77,20 +77,9 @@ impl Filter {
             Error::check_count("values in the axes", width * gains.len(), axes.len())?;
         }
         let (mut moves, mut products) = (Array2::zeros(x.dim()), vec![[0.0; 2]; x.nrows()]);
-        if let Some(dense) = self.dense.as_ref().filter(|_| !axes.is_empty() && !x.is_empty()) {
-            let rank = axes.len() / width;
-            let offsets = Mat::from_fn(width, x.nrows(), |n, i| {
-                f64::from(x[[i, n]]) - own(scalings, i).centre[n]
-            });
-            let gains = Mat::from_fn(rank, x.nrows(), |axis, i| own(scalings, i).gains[axis]);
-            let found = dense.filter(
-                MatRef::from_column_major_slice(axes, width, rank),
-                &gains,
-                &offsets,
-            )?;
-            record(x, scalings, moves.view_mut(), &mut products, |i, n| found[(n, i)]);
-            return Ok((moves, products));
-        }
+        let gpu = self.gpu.filter(|_| !axes.is_empty() && !x.is_empty());
+        let found =
+            gpu.map(|gpu| gpu.filter(axes, &self.uploads, x, scalings)).transpose()?.flatten();
         let outputs = moves.axis_chunks_iter_mut(Axis(0), VECTORS_TOGETHER);
         let blocks = Vec::from_iter(x.axis_chunks_iter(Axis(0), VECTORS_TOGETHER).zip(outputs));
         let blocks = blocks.into_par_iter().zip(products.par_chunks_mut(VECTORS_TOGETHER));
@@ -102,7 +91,12 @@ impl Filter {
                 } else {
                     &scalings[block * VECTORS_TOGETHER..][..x.nrows()]
                 };
-                self.apply_to_block(axes, scalings, x, moves, products);
+                match &found {
+                    Some(found) => record(x, scalings, moves, products, |i, n| {
+                        found[[block * VECTORS_TOGETHER + i, n]]
+                    }),
+                    None => self.apply_to_block(axes, scalings, x, moves, products),
+                }
             },
         );
         Ok((moves, products))
@@ -150,7 +144,7 @@ impl Filter {
 }
 
 /// That of `row`, among one for all or one for each.
-fn own(scalings: &[Scaling], row: usize) -> &Scaling {
+pub fn own(scalings: &[Scaling], row: usize) -> &Scaling {
     &scalings[row.min(scalings.len() - 1)]
 }
 

@@ -64,11 +64,6 @@ impl Mask {
         numbered(self.words.iter().zip(&other.words).map(|(ours, theirs)| ours & !theirs))
     }
 
-    #[cfg(feature = "cuda")]
-    pub(crate) fn words(&self) -> &[u64] {
-        &self.words
-    }
-
     pub(super) fn width(&self) -> usize {
         self.width
     }

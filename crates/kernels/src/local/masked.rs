@@ -6,42 +6,32 @@ use std::slice;
 use fearless_simd::prelude::*;
 use ndarray::Array2;
 
+use super::Job;
 use super::gather::for_each_mask;
 use super::masks::{Masks, Summing};
 use super::precision::Scorer;
-use super::sweep::{Group, Scratch, Sweep, local_means, task_rows};
+use super::sweep::{Scratch, Sweep, TASK_CANDIDATES};
 use super::tally::Tally;
 use super::tile::Tile;
 use crate::Error;
 use crate::softmax::Formula;
 
-/// A device's own way to sum through masks.
-pub trait DeviceMasks: Send + Sync {
-    fn tally_masked(
-        &self,
-        group: &Group,
-        masks: &Masks,
-        block: NonZeroUsize,
-    ) -> Result<Vec<Tally>, Error>;
-}
-
 pub fn masked_mean(
     formula: &Formula,
     masks: &Masks,
     block: Option<NonZeroUsize>,
-    device: Option<&dyn DeviceMasks>,
 ) -> Result<Array2<f32>, Error> {
     let (table, block) = (formula.table, block.unwrap_or(NonZeroUsize::MAX));
     Error::check_count("masks", table.width(), masks.dim().0)?;
-    let layout = masks.layout(table, device.is_some())?;
-    if let Some(device) = device {
-        return local_means(formula, &layout, None, |group| {
-            device.tally_masked(group, masks, block)
-        });
+    let layout = masks.layout(table)?;
+    // Made once, before the tasks would each make it. A GPU does without.
+    if formula.gpu.is_none() {
+        masks.gathering();
     }
-    let sweep = OwnValues { summing: masks.gathering(), width: table.width() };
-    let tasks = table.rows().div_ceil(task_rows(&sweep).min(block.get()));
-    local_means(formula, &layout, Some(tasks), |group| Ok(group.tally_blocks(&sweep, block)))
+    let tasks = table.rows().div_ceil(TASK_CANDIDATES.min(block.get()));
+    Job::Masked { masks, block }.means(formula, &layout, tasks, |group| {
+        group.tally_blocks(&OwnValues { summing: masks.gathering(), width: table.width() }, block)
+    })
 }
 
 struct OwnValues<'a> {

@@ -11,6 +11,7 @@ use super::precision::Terms;
 use super::sweep::Layout;
 use super::tree::Tree;
 use crate::Error;
+use crate::gpu::Uploads;
 use crate::store::Store;
 
 /// Masks over a table's columns. Their first use takes time, so keep them.
@@ -22,6 +23,7 @@ pub struct Masks {
     /// Each is made when the CPU first needs it.
     gathering: OnceLock<Summing>,
     spreading: OnceLock<Result<Summing, Error>>,
+    pub(crate) uploads: Uploads,
 }
 
 #[derive(Debug)]
@@ -60,29 +62,31 @@ impl Masks {
             plane,
             gathering: OnceLock::new(),
             spreading: OnceLock::new(),
+            uploads: Default::default(),
         }
     }
 
-    #[cfg(feature = "cuda")]
     pub(crate) fn kind(&self) -> &MaskKind {
         &self.kind
     }
 
     /// How many masks there are, and how many columns each is over.
-    pub(super) fn dim(&self) -> (usize, usize) {
+    pub(crate) fn dim(&self) -> (usize, usize) {
         match &self.kind {
             MaskKind::Sets(sets) => (sets.len(), sets.first().map_or(0, Mask::width)),
             MaskKind::Factors(factors) => factors.dim(),
         }
     }
 
-    /// A device multiplies by factors in `f64` only.
-    pub(super) fn layout(&self, table: &Store, for_device: bool) -> Result<Layout, Error> {
+    pub(super) fn layout(&self, table: &Store) -> Result<Layout, Error> {
         Error::check_count("columns in a mask", table.width(), self.dim().1)?;
-        let needs_f64 = for_device && matches!(self.kind, MaskKind::Factors(_));
-        let terms = (!needs_f64).then_some(self.terms);
         let columns = Vec::from_iter(0..table.width());
-        Ok(Layout { slots: columns.clone(), slope_columns: columns, terms, mixes_columns: false })
+        Ok(Layout {
+            slots: columns.clone(),
+            slope_columns: columns,
+            terms: self.terms,
+            mixes_columns: false,
+        })
     }
 
     /// Sums, for each mask, over its columns.
@@ -120,6 +124,16 @@ impl Masks {
 }
 
 impl MaskKind {
+    /// Gives `visit` the columns of one `mask`, with their factors. It may leave out the zeros.
+    pub fn each_factor(&self, mask: usize, mut visit: impl FnMut(usize, f64)) {
+        match self {
+            Self::Sets(sets) => sets[mask].columns().for_each(|column| visit(column, 1.0)),
+            Self::Factors(all) => {
+                all.row(mask).indexed_iter().for_each(|(column, &own)| visit(column, own))
+            }
+        }
+    }
+
     /// Those of the largest sum through any of the masks.
     fn terms(&self) -> Terms {
         match self {

@@ -6,8 +6,8 @@
 
 mod factors;
 mod gather;
-#[cfg(any(feature = "cuda", feature = "wgpu"))]
 mod integers;
+mod job;
 mod mask;
 mod masked;
 mod masks;
@@ -24,17 +24,18 @@ mod tree;
 mod weight;
 mod windows;
 
-#[cfg(any(feature = "cuda", feature = "wgpu"))]
-pub use self::{integers::Integers, sweep::Group, tally::Tally, windows::Job};
+pub use integers::Integers;
+pub use job::Job;
 pub use mask::Mask;
-pub use masked::{DeviceMasks, masked_mean};
-#[cfg(feature = "cuda")]
-pub use masks::MaskKind;
-pub use masks::Masks;
+pub use masked::masked_mean;
+pub use masks::{MaskKind, Masks};
 pub use patches::patch_mean;
+pub use precision::Coefficients;
 pub use spread::spread_mean;
+pub use sweep::Group;
+pub use tally::Tally;
 pub use tapered::tapered_mean;
-pub use windows::{DeviceWindows, Shifts, Windows, window_mean};
+pub use windows::{Shifts, Windows, window_mean};
 
 /// Vectors that are worked on together, to share their loads, tests and horizontal sums.
 const VECTORS: usize = 4;

@@ -6,22 +6,18 @@
 use fearless_simd::prelude::*;
 use ndarray::Array2;
 
-use super::Pack;
 use super::precision::Scorer;
 use super::slider::{Side, Slider};
 use super::sums::{Part, Single, Sum};
 use super::sweep::{Scratch, Sweep, tasks, with_precision};
 use super::tally::{Pending, Tally};
 use super::tile::Tile;
-use super::windows::{DeviceWindows, Job, Overlap, WindowSums, Windows, with_channels};
+use super::windows::{Overlap, WindowSums, Windows, with_channels};
+use super::{Job, Pack};
 use crate::Error;
 use crate::softmax::Formula;
 
-pub fn patch_mean(
-    formula: &Formula,
-    windows: Windows,
-    device: Option<&dyn DeviceWindows>,
-) -> Result<Array2<f32>, Error> {
+pub fn patch_mean(formula: &Formula, windows: Windows) -> Result<Array2<f32>, Error> {
     windows.check(formula.table, false, true)?;
     let ([_, height, width], size) = (windows.shape, windows.size.get());
     let overlaps = [height, width].map(|len| Overlap {
@@ -30,10 +26,12 @@ pub fn patch_mean(
         side: Side { len, size, padding: 0 },
     });
     let masses = Masses { shape: windows.shape, overlaps };
-    let (job, tasks) = (Job { windows, shifts: None }, tasks(formula.table, &masses));
-    job.means(formula, &windows.layout(), device, tasks, |group| {
-        group.tally(&Shares { windows: &masses, masses: group.tally(&masses) })
-    })
+    Job::Patches(windows).means(
+        formula,
+        &windows.layout(),
+        tasks(formula.table, &masses),
+        |group| group.tally(&Shares { windows: &masses, masses: group.tally(&masses) }),
+    )
 }
 
 /// The first sweep.

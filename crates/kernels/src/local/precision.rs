@@ -10,10 +10,9 @@ use std::f64::consts::LOG2_E;
 use ndarray::ArrayView1;
 
 use super::sums::WHOLE_ORIGIN;
-use super::tile::Span;
 use super::weight::TICK;
 use crate::softmax::{Softmax, TOLERANCE};
-use crate::store::Store;
+use crate::store::{Span, Store};
 
 /// The largest score of one pixel that adding `ROUNDER` can round, less a margin.
 const LARGEST_SCORE: f64 = 4.0e6;
@@ -45,6 +44,7 @@ impl Default for Terms {
 }
 
 /// One query, as the coefficients of its scores.
+#[derive(Clone)]
 pub struct Coefficients<R> {
     pub curvature: R,
     pub slopes: Vec<R>,
@@ -52,6 +52,7 @@ pub struct Coefficients<R> {
     pub unit: f64,
 }
 
+#[derive(Clone)]
 pub enum Scorer {
     Whole(Coefficients<f32>),
     Double(Coefficients<f64>),
@@ -77,8 +78,11 @@ impl Coefficients<f64> {
 
     /// What no pixel's score is further from zero than.
     pub fn largest_score(&self, span: Span, terms: Terms) -> f64 {
-        let steepest = self.slopes.iter().fold(0.0, |steepest, slope| slope.abs().max(steepest));
-        span.reach * (steepest - self.curvature * span.reach) * terms.channels as f64
+        span.reach * (self.steepest() - self.curvature * span.reach) * terms.channels as f64
+    }
+
+    pub fn steepest(&self) -> f64 {
+        self.slopes.iter().fold(0.0, |steepest, slope| slope.abs().max(steepest))
     }
 
     /// The cheaper precision, if its rounding cannot matter in sums of `terms`.

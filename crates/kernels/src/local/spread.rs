@@ -12,18 +12,18 @@ use super::gather::for_each_mask;
 use super::masks::{Masks, Summing};
 use super::precision::Scorer;
 use super::sums::{Double, Part, Single};
-use super::sweep::{Scratch, Sweep, local_means, tasks};
+use super::sweep::{Scratch, Sweep, tasks};
 use super::tally::Tally;
 use super::tile::Tile;
-use super::{Pack, VECTORS, pack};
+use super::{Job, Pack, VECTORS, pack};
 use crate::Error;
 use crate::softmax::Formula;
 
 pub fn spread_mean(formula: &Formula, masks: &Masks) -> Result<Array2<f32>, Error> {
-    let (layout, (count, width)) = (masks.layout(formula.table, false)?, masks.dim());
+    let (layout, (count, width)) = (masks.layout(formula.table)?, masks.dim());
     let (spreading, first) = (masks.spreading()?, Masses { gathering: masks.gathering(), count });
-    local_means(formula, &layout, Some(tasks(formula.table, &first)), |group| {
-        Ok(group.tally(&Shares { first: &first, masses: group.tally(&first), spreading, width }))
+    Job::Spread(masks).means(formula, &layout, tasks(formula.table, &first), |group| {
+        group.tally(&Shares { first: &first, masses: group.tally(&first), spreading, width })
     })
 }
 

@@ -11,15 +11,18 @@ use super::Pack;
 use super::precision::{Coefficients, Scorer, Terms};
 use super::sums::{Double, Single, Whole};
 use super::tally::{Pending, Tally};
-use super::tile::{MOST_ROWS, Span, Tile};
+use super::tile::{MOST_ROWS, Tile};
 use crate::Error;
 use crate::softmax::Formula;
-use crate::store::Store;
+use crate::store::{Span, Store};
 
 /// About how many candidates for each place one task weighs.
-const TASK_CANDIDATES: usize = 2048;
+pub const TASK_CANDIDATES: usize = 2048;
 /// The most queries that share a tile. More would push it out of the cache.
 const MOST_TOGETHER: usize = 8;
+/// The most that a GPU takes at once, and the most values in them.
+const MOST_ON_GPU: usize = 256;
+const VALUES_ON_GPU: usize = 1 << 20;
 
 /// One way to turn a tile's scores into weights.
 pub trait Sweep: Sync {
@@ -93,8 +96,7 @@ pub struct Layout {
     pub slots: Vec<usize>,
     /// The column that each of a query's slopes comes from.
     pub slope_columns: Vec<usize>,
-    /// `None` if only `f64` will do.
-    pub terms: Option<Terms>,
+    pub terms: Terms,
     /// Whether a column's mean can take values from other columns, and so leave its own range.
     pub mixes_columns: bool,
 }
@@ -102,6 +104,8 @@ pub struct Layout {
 /// A few queries that share each tile.
 pub struct Group<'a> {
     pub table: &'a Store,
+    /// How many of the table's first rows count.
+    pub rows: usize,
     pub layout: &'a Layout,
     pub span: Span,
     pub scorers: Vec<Scorer>,
@@ -120,25 +124,24 @@ pub fn local_means(
     if let Some(top) = softmax.top {
         return Err(Error::Parameter { name: "a local mean's top", value: top.get() as f64 });
     }
-    let (span, slots) = (Span::of(table), &layout.slots);
+    let (span, slots) = (table.summary.span, &layout.slots);
     let scorer = |query: ArrayView1<f32>| {
         let columns = layout.slope_columns.iter().copied();
-        let coefficients = Coefficients::new(table, span, query, softmax, columns);
-        match layout.terms {
-            Some(terms) => coefficients.narrowed(table, span, terms),
-            None => Scorer::Double(coefficients),
-        }
+        Coefficients::new(table, span, query, softmax, columns).narrowed(table, span, layout.terms)
     };
     let per_thread =
         tasks_per_group.map(|tasks| queries.nrows() * tasks / rayon::current_num_threads());
-    let together = per_thread.map_or(MOST_TOGETHER, |tasks| (tasks / 2).clamp(1, MOST_TOGETHER));
+    let on_gpu = (VALUES_ON_GPU / table.width()).clamp(1, MOST_ON_GPU);
+    let together = per_thread.map_or(on_gpu, |tasks| (tasks / 2).clamp(1, MOST_TOGETHER));
     let mut means = Array2::zeros(queries.dim());
     let outputs = means.axis_chunks_iter_mut(Axis(0), together);
     let groups: Vec<_> = queries.axis_chunks_iter(Axis(0), together).zip(outputs).collect();
     let finish = |(queries, mut means): (ArrayView2<f32>, ArrayViewMut2<f32>)| {
-        let scorers = (0..queries.nrows()).map(|row| scorer(queries.row(row))).collect();
-        let tallies = work(&Group { table, layout, span, scorers })?;
-        for (tally, output) in tallies.iter().zip(means.rows_mut()) {
+        let rows = (0..queries.nrows()).into_par_iter().with_min_len(MOST_TOGETHER);
+        let scorers = rows.map(|row| scorer(queries.row(row))).collect();
+        let tallies = work(&Group { table, rows: table.rows(), layout, span, scorers })?;
+        let outputs = tallies.par_iter().zip(Vec::from_iter(means.rows_mut()));
+        outputs.with_min_len(MOST_TOGETHER).for_each(|(tally, output)| {
             let by_slot = tally.means();
             for ((output, &slot), &own) in output.into_iter().zip(slots).zip(&table.summary.ranges)
             {
@@ -146,7 +149,7 @@ pub fn local_means(
                 let mean = (by_slot[slot] + f64::from(span.middle)).clamp(low, high);
                 *output = table.coding.decode(mean) as f32;
             }
-        }
+        });
         Ok(())
     };
     match tasks_per_group {
@@ -156,34 +159,30 @@ pub fn local_means(
     Ok(means)
 }
 
-/// The means that one `sweep` on the CPU gives.
-pub fn swept_means(
-    formula: &Formula,
-    layout: &Layout,
-    sweep: &impl Sweep,
-) -> Result<Array2<f32>, Error> {
-    local_means(formula, layout, Some(tasks(formula.table, sweep)), |group| Ok(group.tally(sweep)))
-}
-
 /// How many tasks a group's sweep is cut into.
 pub fn tasks(table: &Store, sweep: &impl Sweep) -> usize {
     table.rows().div_ceil(task_rows(sweep))
 }
 
 /// The most rows in one task.
-pub fn task_rows(sweep: &impl Sweep) -> usize {
+fn task_rows(sweep: &impl Sweep) -> usize {
     (TASK_CANDIDATES / sweep.candidates_per_row().max(1)).max(1).next_multiple_of(MOST_ROWS)
 }
 
 impl Group<'_> {
+    /// Its queries in groups that suit the CPU.
+    pub fn split(&self) -> impl IndexedParallelIterator<Item = Self> {
+        self.scorers.par_chunks(MOST_TOGETHER).map(|own| Self { scorers: own.to_vec(), ..*self })
+    }
+
     /// One softmax over all the rows.
     pub fn tally(&self, sweep: &impl Sweep) -> Vec<Tally> {
-        self.tally_rows(sweep, 0..self.table.rows())
+        self.tally_rows(sweep, 0..self.rows)
     }
 
     /// The average of a softmax over each `block` rows.
     pub fn tally_blocks(&self, sweep: &impl Sweep, block: NonZeroUsize) -> Vec<Tally> {
-        halve(0..self.table.rows(), block.get(), block.get(), &|rows| {
+        halve(0..self.rows, block.get(), block.get(), &|rows| {
             let mut tallies = self.tally_rows(sweep, rows);
             tallies.iter_mut().for_each(Tally::level_out);
             tallies

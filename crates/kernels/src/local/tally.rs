@@ -38,10 +38,10 @@ impl Tally {
         }
     }
 
-    /// A tally that was counted elsewhere.
-    #[cfg(any(feature = "cuda", feature = "wgpu"))]
-    pub fn of_parts(tops: Vec<f64>, totals: Vec<f64>, unit: f64) -> Self {
-        Self { stride: totals.len() / tops.len(), tops, totals, unit, negligible: f64::MIN }
+    /// A tally that was counted elsewhere, and is good only for its means.
+    pub fn of_totals(totals: &[f32], channels: usize) -> Self {
+        let totals = totals.iter().map(|&total| total.into()).collect();
+        Self { tops: Vec::new(), totals, stride: 1 + channels, unit: 0.0, negligible: f64::MIN }
     }
 
     /// Starts counting `tile`, for up to `places` places at a time.

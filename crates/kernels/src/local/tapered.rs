@@ -11,11 +11,11 @@ use super::factors::check_factors;
 use super::precision::{Scorer, Terms};
 use super::slider::Side;
 use super::sums::{Factor, Part, Sum};
-use super::sweep::{Layout, Scratch, Sweep, swept_means, with_parts};
+use super::sweep::{Layout, Scratch, Sweep, tasks, with_parts};
 use super::tally::{Pending, Tally};
 use super::tile::Tile;
 use super::windows::{Centres, Shifts, WindowSums, Windows, with_channels};
-use super::{Pack, VECTORS, pack};
+use super::{Job, Pack, VECTORS, pack};
 use crate::Error;
 use crate::softmax::Formula;
 
@@ -28,12 +28,15 @@ pub fn tapered_mean(
     check_factors(taper)?;
     let size = NonZeroUsize::new(taper.len())
         .ok_or(Error::Parameter { name: "the window's size", value: 0.0 })?;
-    let (centres, layout) = Centres::new(formula.table, Windows { shape, size }, shifts)?;
+    let windows = Windows { shape, size };
+    let (centres, layout) = Centres::new(formula.table, windows, shifts)?;
     let along: f64 = taper.iter().map(|factor| factor.abs()).sum();
     let pixels = along.max(1.0).powi(2).ceil() as usize;
-    let terms = Some(Terms { pixels, channels: shape[0], products: 2 * taper.len() });
+    let terms = Terms { pixels, channels: shape[0], products: 2 * taper.len() };
     let sweep = Tapered { centres, taper: taper.iter().map(|&factor| factor.into()).collect() };
-    swept_means(formula, &Layout { terms, ..layout }, &sweep)
+    let (job, layout) =
+        (Job::Windows { windows, shifts, taper: Some(taper) }, Layout { terms, ..layout });
+    job.means(formula, &layout, tasks(formula.table, &sweep), |group| group.tally(&sweep))
 }
 
 struct Tapered {

@@ -9,33 +9,10 @@ use super::{Pack, VECTORS, pack};
 use crate::product::arithmetic::{Arithmetic, Pairs, Singles};
 use crate::product::panel::{DEPTH, Panel};
 use crate::simd::vector::{LINE, prefetch};
-use crate::store::{Store, Values};
+use crate::store::{Span, Store, Values};
 
 /// The most rows in a tile, whatever the instructions.
 pub const MOST_ROWS: usize = VECTORS * 16;
-
-/// The span of all of a table's values, in stored units. Tiles count bytes from its middle, which
-/// halves the numbers that must be held. Floats would be rounded by that, so they count from zero.
-#[derive(Clone, Copy)]
-pub struct Span {
-    pub range: (f64, f64),
-    pub middle: f32,
-    pub reach: f64,
-}
-
-impl Span {
-    pub fn of(table: &Store) -> Self {
-        let widen = |(low, high): (f64, f64), &(a, b): &(f64, f64)| (low.min(a), high.max(b));
-        let (low, high) = table.summary.ranges.iter().fold((f64::MAX, f64::MIN), widen);
-        let is_exact = matches!(table.values(), Values::Bytes(_));
-        let middle = if is_exact { low.midpoint(high).round() as f32 } else { 0.0 };
-        Self {
-            range: (low, high),
-            middle,
-            reach: (high - f64::from(middle)).max(f64::from(middle) - low),
-        }
-    }
-}
 
 pub struct Tile<S: Simd> {
     pub simd: S,

@@ -5,13 +5,13 @@ use std::num::NonZeroUsize;
 use fearless_simd::prelude::*;
 use ndarray::Array2;
 
-use super::Pack;
 use super::precision::{Coefficients, Scorer, Terms};
 use super::slider::{Side, Slider};
 use super::sums::Sum;
-use super::sweep::{Group, Layout, Scratch, Sweep, local_means, tasks, with_precision};
+use super::sweep::{Layout, Scratch, Sweep, tasks, with_precision};
 use super::tally::{Counter, Pending, Tally};
 use super::tile::Tile;
+use super::{Job, Pack};
 use crate::Error;
 use crate::softmax::Formula;
 use crate::store::Store;
@@ -36,47 +36,14 @@ pub enum Shifts {
     Wrapped,
 }
 
-/// A mean over windows, for a device.
-#[derive(Clone, Copy)]
-#[cfg_attr(not(any(feature = "cuda", feature = "wgpu")), expect(dead_code))]
-pub struct Job {
-    pub windows: Windows,
-    /// `None` for a patch mean.
-    pub shifts: Option<Shifts>,
-}
-
-/// A device's own way to sweep windows.
-pub trait DeviceWindows: Send + Sync {
-    /// `None` if the device cannot do it.
-    fn tally(&self, group: &Group, job: Job) -> Result<Option<Vec<Tally>>, Error>;
-}
-
-impl Job {
-    /// What the `device` makes of it, or `on_cpu` if there is none that can do it.
-    pub(super) fn means(
-        self,
-        formula: &Formula,
-        layout: &Layout,
-        device: Option<&dyn DeviceWindows>,
-        cpu_tasks: usize,
-        on_cpu: impl Fn(&Group) -> Vec<Tally> + Sync,
-    ) -> Result<Array2<f32>, Error> {
-        local_means(formula, layout, device.is_none().then_some(cpu_tasks), |group| {
-            let found = device.map(|device| device.tally(group, self)).transpose()?;
-            Ok(found.flatten().unwrap_or_else(|| on_cpu(group)))
-        })
-    }
-}
-
 pub fn window_mean(
     formula: &Formula,
     windows: Windows,
     shifts: Shifts,
-    device: Option<&dyn DeviceWindows>,
 ) -> Result<Array2<f32>, Error> {
     let (sweep, layout) = Centres::new(formula.table, windows, shifts)?;
-    let (job, tasks) = (Job { windows, shifts: Some(shifts) }, tasks(formula.table, &sweep));
-    job.means(formula, &layout, device, tasks, |group| group.tally(&sweep))
+    let job = Job::Windows { windows, shifts, taper: None };
+    job.means(formula, &layout, tasks(formula.table, &sweep), |group| group.tally(&sweep))
 }
 
 impl Windows {
@@ -103,11 +70,7 @@ impl Windows {
         Layout {
             slots: (0..channels * pixels).map(|n| n % pixels * channels + n / pixels).collect(),
             slope_columns: (0..2 * channels * pixels).map(slope_column).collect(),
-            terms: Some(Terms {
-                pixels: size.min(height) * size.min(width),
-                channels,
-                products: 0,
-            }),
+            terms: Terms { pixels: size.min(height) * size.min(width), channels, products: 0 },
             mixes_columns: false,
         }
     }
@@ -308,6 +271,7 @@ fn wrap(index: usize, len: usize) -> usize {
 /// `tests/device_jobs.rs` gives a device these same cases, and relies on their having both precisions.
 #[test]
 fn low_noise_is_summed_in_64_bits_and_high_noise_in_32() {
+    use super::sweep::{Group, local_means};
     use crate::softmax::Softmax;
     use crate::store::{Coding, Storage};
 

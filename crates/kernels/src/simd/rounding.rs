@@ -25,15 +25,21 @@ pub fn round<Digit: Pod>(
 ) {
     let (spread, seed) = match rounding {
         Rounding::Nearest => (0.0, 0),
-        Rounding::Random { seed } => (1.0 / (1_u64 << 32) as f32, seed),
+        Rounding::Random { seed } => (1.0, seed),
     };
     let per_step = step.recip();
     for (index, (value, digit)) in residual.iter_mut().zip(digits).enumerate() {
-        let nudge = scramble(seed.wrapping_add(index as u32)) as i32 as f32 * spread;
+        let nudge = nudge(seed.wrapping_add(index as u32)) * spread;
         let rounded = (*value * per_step + nudge).clamp(-limit, limit) + ROUNDER;
         *digit = low_bits(rounded.to_bits());
         *value -= (rounded - ROUNDER) * step;
     }
+}
+
+/// A number from -0.5 to 0.5 that `seed` fixes.
+#[inline(always)]
+pub fn nudge(seed: u32) -> f32 {
+    scramble(seed) as i32 as f32 / (1_u64 << 32) as f32
 }
 
 /// MurmurHash3's finaliser, which vectorises where a generator with a state would not.

@@ -32,9 +32,7 @@ pub struct Weighing {
 impl Weighing {
     /// For `query`, whose scores are number `index` and weigh `mass` in all if `peak` weighs 1.
     pub fn new(query: &Query, index: usize, peak: f32, mass: f64) -> Self {
-        // Each row's weight deviates by up to half a step, at up to a whole range from the mean.
-        let deviation_per_step = (query.table.rows() as f64).sqrt() * query.half_range / mass;
-        let step = (WEIGHT_DEVIATION / deviation_per_step) as f32;
+        let step = coarsest_step(query, mass);
         Self { index, peak, octaves_per_score: query.octaves_per_score(), step }
     }
 
@@ -61,6 +59,13 @@ impl Weighing {
         }
         [mass.reduce_sum(), moment.reduce_sum()]
     }
+}
+
+/// What the weights of `query` may be rounded to, if they add up to `mass`.
+pub fn coarsest_step(query: &Query, mass: f64) -> f32 {
+    // Each row's weight deviates by up to half a step, at up to a whole range from the mean.
+    let deviation_per_step = (query.table.rows() as f64).sqrt() * query.half_range / mass;
+    (WEIGHT_DEVIATION / deviation_per_step) as f32
 }
 
 /// One mean of `table` for each of `weighings`, in stored units, from one pass over it.

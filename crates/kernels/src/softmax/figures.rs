@@ -2,10 +2,10 @@
 
 use std::num::NonZeroUsize;
 
-use super::passes::each_judged;
+use super::passes::{Outcome, each_judged};
 use super::query::Query;
-use super::screen::Verdict;
 use super::{Formula, Softmax, sparse};
+use crate::Error;
 
 /// Weights are made as fine as for a mean over this half range. An entropy is a mean of logits, which
 /// spread about so far.
@@ -30,8 +30,7 @@ pub struct Sums {
     pub moment: f64,
 }
 
-pub fn of(formula: &Formula, top: usize) -> Vec<Figures> {
-    let (table, count) = (formula.table, formula.queries.nrows());
+pub fn of(formula: &Formula, top: usize) -> Result<Vec<Figures>, Error> {
     let query = |index, softmax, half_range| {
         let mut formula = *formula;
         formula.half_range = half_range;
@@ -39,19 +38,19 @@ pub fn of(formula: &Formula, top: usize) -> Vec<Figures> {
     };
     let whole = |index| query(index, formula.softmax(index), LOGIT_RANGE);
     let (mut all, sums): (Vec<_>, Vec<_>) =
-        each_judged(table, count, whole, |index, query, scores, verdict| {
-            let sums = match verdict {
-                Verdict::Sparse(rows) => sparse::sums(query, &rows),
-                Verdict::Dense(weighing) => weighing.sums(query, scores),
+        each_judged(formula, whole, |index, query, outcome| {
+            let sums = match outcome {
+                Outcome::Listed(scored) => sparse::sums(query, scored),
+                Outcome::Summed(sums) => sums,
             };
             let peak = query.logit(sums.peak, formula.queries.row(index), formula.softmax(index));
             let entropy = (sums.mass.ln() - sums.moment / sums.mass).max(0.0);
             (Figures { log_mass: peak + sums.mass.ln(), entropy, top: Vec::new() }, sums)
-        })
+        })?
         .into_iter()
         .unzip();
 
-    let Some(top) = NonZeroUsize::new(top) else { return all };
+    let Some(top) = NonZeroUsize::new(top) else { return Ok(all) };
     // With an infinite range, no row is dropped for its low weight.
     let best = |index| {
         let own = formula.softmax(index);
@@ -61,14 +60,13 @@ pub fn of(formula: &Formula, top: usize) -> Vec<Figures> {
             f64::INFINITY,
         )
     };
-    let tops = each_judged(table, count, best, |index, query, _, verdict| {
-        let (mut rows, Sums { peak, mass, .. }) =
-            (sparse::best(query, &verdict.rows(table)), &sums[index]);
+    let tops = each_judged(formula, best, |index, query, outcome| {
+        let (mut rows, Sums { peak, mass, .. }) = (outcome.listed(query), &sums[index]);
         rows.sort_unstable_by(sparse::better_first);
         rows.iter_mut()
             .for_each(|(_, score)| *score = ((query.gain * (*score - peak)).exp() / mass).min(1.0));
         rows
-    });
+    })?;
     all.iter_mut().zip(tops).for_each(|(figures, top)| figures.top = top);
-    all
+    Ok(all)
 }

@@ -3,10 +3,15 @@
 use std::num::NonZeroUsize;
 use std::slice;
 
-use ndarray::ArrayView2;
+use ndarray::{ArrayView1, ArrayView2};
+use rayon::prelude::*;
 
+use crate::gpu::Gpu;
 use crate::store::{Store, in_range};
 use crate::{Error, MAX_MAGNITUDE};
+
+/// The fewest values of queries that are worth another thread to check.
+const TASK_VALUES: usize = 1 << 16;
 
 /// Weighs a row `y` in proportion to `exp(sharpness · (query·y - shrink·|y|²/2))`.
 ///
@@ -45,6 +50,7 @@ pub struct Formula<'a> {
     pub prior: Option<Prior<'a>>,
     /// Half the range of what the weights will average. The wider, the finer they must be.
     pub half_range: f64,
+    pub gpu: Option<&'static dyn Gpu>,
 }
 
 impl<'a> Formula<'a> {
@@ -68,13 +74,25 @@ impl<'a> Formula<'a> {
         if queries.ncols() != table.width() {
             return Err(Error::Width { expected: table.width(), found: queries.ncols() });
         }
-        if let Some(row) =
-            queries.rows().into_iter().position(|row| !row.iter().all(|&x| in_range(x)))
-        {
+        // With no early end, a row is checked a vector at a time.
+        let faulty = |row: ArrayView1<f32>| row.fold(false, |faulty, &x| faulty | !in_range(x));
+        let rows = queries.outer_iter().into_par_iter().with_min_len(TASK_VALUES / table.width());
+        if let Some(row) = rows.position_first(faulty) {
             return Err(Error::Value { what: "input", row });
         }
         let queries = queries.reborrow();
-        Ok(Self { table, queries, softmaxes, prior: None, half_range: table.half_range() })
+        Ok(Self {
+            table,
+            queries,
+            softmaxes,
+            prior: None,
+            half_range: table.half_range(),
+            gpu: None,
+        })
+    }
+
+    pub fn on(self, gpu: Option<&'static dyn Gpu>) -> Self {
+        Self { gpu, ..self }
     }
 
     /// That of query number `index`.

@@ -12,20 +12,24 @@ mod passes;
 mod query;
 mod scores;
 mod screen;
-mod sparse;
+pub mod sparse;
 mod weights;
 
-pub use figures::Figures;
+pub use dense::coarsest_step;
+pub use figures::{Figures, Sums};
 pub use formula::{Formula, Softmax};
 pub use narrow::Columns;
-pub use nearest::{nearest, neighbourhoods};
-pub use passes::means_among;
-pub use weights::{DeviceMeans, Weights};
+pub use nearest::neighbourhoods;
+pub use passes::{Outcome, decode, means, means_among};
+pub use query::{DEVIATION_PER_STEP, Peeler, Query};
+pub use scores::PADDING;
+pub use sparse::better_first;
+pub use weights::Weights;
 
 /// What every value of a mean is within.
 pub const TOLERANCE: f64 = 2e-3;
 /// The standard deviation that rounding its query may give a dense sum, on the worst possible table.
-const QUERY_DEVIATION: f64 = TOLERANCE / 5.0;
+pub const QUERY_DEVIATION: f64 = TOLERANCE / 5.0;
 /// The same for rounding its weights. The table that is worst for one is mild for the other.
 const WEIGHT_DEVIATION: f64 = TOLERANCE / 6.0;
 /// What a sparse sum may lose to the rows that it drops, its only error.

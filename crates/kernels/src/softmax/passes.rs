@@ -1,18 +1,39 @@
 //! The order of the passes over a table.
 
-use ndarray::{Array2, ArrayViewMut1};
+use ndarray::{Array2, ArrayViewMut1, Zip};
 use rayon::prelude::*;
 
 use super::query::Query;
-use super::scores::Scores;
+use super::scores::{DigitsOf, Scores};
 use super::screen::{Verdict, screen};
-use super::{Formula, dense, sparse};
+use super::{Formula, Sums, dense, sparse};
 use crate::product::digits::Digits;
 use crate::store::Store;
 use crate::{Cancellation, Error};
 
 /// The most scores in a block that counts as small.
 const SMALL_BLOCK: usize = 1 << 19;
+
+/// The most queries whose outcomes a GPU returns together.
+const GPU_BLOCK: usize = 1024;
+
+/// What judging a query finds.
+pub enum Outcome {
+    /// The best of the rows that can matter, with their precise scores, in no order.
+    Listed(Vec<(u32, f64)>),
+    /// Too many matter to list.
+    Summed(Sums),
+}
+
+impl Outcome {
+    /// The rows that `query` keeps, with their precise scores.
+    pub fn listed(self, query: &Query) -> Vec<(u32, f64)> {
+        match self {
+            Self::Listed(scored) => scored,
+            Self::Summed(_) => sparse::best(query, &Vec::from_iter(0..query.table.rows() as u32)),
+        }
+    }
+}
 
 /// A query's index, and where its mean goes.
 type Job<'a> = (usize, ArrayViewMut1<'a, f32>);
@@ -76,39 +97,53 @@ fn mean_of_block(formula: &Formula, jobs: &mut [Job], averaged: &Store) {
     });
 }
 
-/// What `finish` makes of each of `count` queries, from its index, its scores and its verdict.
+/// What `finish` makes of each `query` of a formula, from its index and its outcome.
 pub fn each_judged<'a, T: Send>(
-    table: &'a Store,
-    count: usize,
-    query: impl Fn(usize) -> Query<'a>,
-    finish: impl Fn(usize, &Query, &Scores, Verdict) -> T + Sync,
-) -> Vec<T> {
-    let (mut results, block) = (Vec::with_capacity(count), even_block(table, count));
+    formula: &Formula<'a>,
+    query: impl Fn(usize) -> Query<'a> + Sync,
+    finish: impl Fn(usize, &Query, Outcome) -> T + Sync,
+) -> Result<Vec<T>, Error> {
+    let (table, count) = (formula.table, formula.queries.nrows());
+    let block = if formula.gpu.is_some() { GPU_BLOCK } else { even_block(table, count) };
+    let mut results = Vec::with_capacity(count);
     for first in (0..count).step_by(block) {
-        let mut queries = Vec::from_iter((first..count.min(first + block)).map(&query));
+        let indices = first..count.min(first + block);
+        if let Some(gpu) = formula.gpu {
+            let judged = gpu.outcomes(table, indices.clone(), &query)?.into_par_iter().zip(indices);
+            results
+                .par_extend(judged.map(|(outcome, index)| finish(index, &query(index), outcome)));
+            continue;
+        }
+        let mut queries = Vec::from_iter(indices.clone().map(&query));
         let (scores, verdicts) = judge(table, &mut queries);
-        let judged = queries.par_iter().zip(verdicts).enumerate();
-        results.par_extend(
-            judged.map(|(index, (query, verdict))| finish(first + index, query, &scores, verdict)),
-        );
+        let judged = queries.par_iter().zip(verdicts).zip(indices);
+        results.par_extend(judged.map(|((query, verdict), index)| {
+            let outcome = match verdict {
+                Verdict::Sparse(rows) => Outcome::Listed(sparse::best(query, &rows)),
+                Verdict::Dense(weighing) => Outcome::Summed(weighing.sums(query, &scores)),
+            };
+            finish(index, query, outcome)
+        }));
     }
-    results
+    Ok(results)
 }
 
 /// Scores one block of queries, ever more finely, until each can be finished.
 fn judge<'a>(table: &'a Store, queries: &mut [Query]) -> (Scores<'a>, Vec<Verdict>) {
     Cancellation::checkpoint();
     let mut digits = Digits::default();
-    queries.iter_mut().enumerate().for_each(|(index, query)| query.refine(index, &mut digits));
+    for (target, query) in queries.iter_mut().enumerate() {
+        query.refine(&mut DigitsOf { target, digits: &mut digits });
+    }
     let mut scores = Scores::new(table, queries, &digits);
     let mut verdicts = Vec::from_iter(queries.iter().map(|_| None));
     loop {
         let open = verdicts.par_iter_mut().enumerate().filter(|(_, verdict)| verdict.is_none());
         open.for_each(|(index, verdict)| *verdict = screen(&queries[index], &scores, index));
         digits.clear();
-        for (index, query) in queries.iter_mut().enumerate() {
-            if verdicts[index].is_none() {
-                query.refine(index, &mut digits);
+        for (target, query) in queries.iter_mut().enumerate() {
+            if verdicts[target].is_none() {
+                query.refine(&mut DigitsOf { target, digits: &mut digits });
             }
         }
         if digits.is_empty() {
@@ -126,7 +161,9 @@ fn even_block(table: &Store, queries: usize) -> usize {
 
 /// Writes a `mean` in stored units to `output`, in the caller's.
 pub fn decode(table: &Store, mean: &[f64], mut output: ArrayViewMut1<f32>) {
-    for ((output, mean), &(low, high)) in output.iter_mut().zip(mean).zip(&table.summary.ranges) {
-        *output = table.coding.decode(mean.clamp(low, high)) as f32;
-    }
+    let (width, coding) = (output.len(), table.coding);
+    let values = Zip::from(&mut output).and(&mean[..width]).and(&table.summary.ranges);
+    values.for_each(|output, mean, &(low, high)| {
+        *output = coding.decode(mean.clamp(low, high)) as f32
+    });
 }

@@ -3,12 +3,11 @@
 //! With `c` the table's centre, a row `p` scores `point·p - shrink·|p - c|²/2`, less any shortfall of
 //! its prior over `gain`. That is its logit divided by `gain`, up to a constant that the softmax drops.
 
+use fearless_simd::dispatch;
 use ndarray::ArrayView1;
 
 use super::formula::Prior;
 use super::{DROPPED_ERROR, Formula, QUERY_DEVIATION, Softmax};
-use crate::product::arithmetic::{covering_step, with_arithmetic};
-use crate::product::digits::Digits;
 use crate::product::panel::DEPTH;
 use crate::simd::rounding::Rounding;
 use crate::simd::vector::{Aligned, LINE, sum_pairs};
@@ -20,12 +19,21 @@ const DIFFUSE: f64 = 10.0;
 /// row's radius with probability below 1e-12.
 const HOEFFDING: f64 = 3.8;
 /// The standard deviation of random rounding, `1/√6`.
-const DEVIATION_PER_STEP: f64 = 0.41;
+pub const DEVIATION_PER_STEP: f64 = 0.41;
 const ROUNDOFF: f64 = f32::EPSILON as f64 / 2.0;
 /// An infinite gain would make the best row's logit 0·∞.
 const MOST_GAIN: f64 = 1e100;
 /// A prior is divided by the gain, so with one, a lower gain is raised and the query shrunk to match.
 const LEAST_GAIN: f64 = 1e-12;
+
+/// Takes rows of digits off a query, for one way to multiply them.
+pub trait Peeler {
+    /// The finest step at which one digit carries all of `residual`.
+    fn covering_step(&self, table: &Store, residual: &[f32]) -> f32;
+
+    /// Keeps one more row of digits, and leaves in `residual` what they miss.
+    fn peel(&mut self, table: &Store, residual: &mut [f32], step: f32, rounding: Rounding);
+}
 
 pub struct Query<'a> {
     pub table: &'a Store,
@@ -36,7 +44,9 @@ pub struct Query<'a> {
     /// How many rows to keep, if fewer than all.
     pub top: Option<usize>,
     pub half_range: f64,
-    prior: Option<Prior<'a>>,
+    pub prior: Option<Prior<'a>>,
+    /// Products round as if the rows were this long.
+    pub row_norm: f64,
     norm: f64,
     /// The part of `point` that no digit has carried into the scores yet.
     residual: Aligned,
@@ -56,7 +66,9 @@ impl<'a> Query<'a> {
         let (gain, share) = if is_raised { (LEAST_GAIN, asked / LEAST_GAIN) } else { (asked, 1.0) };
         let centred =
             |(&x, &c)| (f64::from(x) - softmax.shrink * coding.decode(c)) / coding.scale * share;
-        let point: Vec<f64> = x.iter().zip(&table.summary.centre).map(centred).collect();
+        let x = x.as_standard_layout();
+        let pairs = x.as_slice().unwrap_or_default().iter().zip(&table.summary.centre);
+        let point: Vec<f64> = pairs.map(centred).collect();
         let norm = sum_pairs(&point, &point, |x, _| x * x).sqrt();
         let mut residual = Aligned::zeros(point.len().next_multiple_of(LINE / 4));
         residual.iter_mut().zip(&point).for_each(|(residual, &x)| *residual = x as f32);
@@ -69,6 +81,7 @@ impl<'a> Query<'a> {
             top,
             half_range,
             prior,
+            row_norm: table.summary.largest_norm,
             norm,
             residual,
             residual_norm: norm,
@@ -91,6 +104,13 @@ impl<'a> Query<'a> {
         }
     }
 
+    #[inline(always)]
+    pub fn penalty(&self, row: u32) -> f64 {
+        let mut penalty = [0.0];
+        self.penalties(row as usize, &mut penalty, |penalty| penalty);
+        penalty[0]
+    }
+
     /// Whether the two have the same [`Self::penalties`].
     pub fn starts_like(&self, other: &Self) -> bool {
         self.shrink == other.shrink && (self.prior.is_none() || self.gain == other.gain)
@@ -100,6 +120,12 @@ impl<'a> Query<'a> {
     pub fn common_error(&self) -> f64 {
         let centre = &self.table.summary.centre;
         sum_pairs(&self.residual[..centre.len()], centre, |x, c| f64::from(x) * c)
+    }
+
+    /// The sum of the values that the digits have carried so far.
+    pub fn carried(&self) -> f64 {
+        let residual = &self.residual[..self.point.len()];
+        sum_pairs(&self.point, residual, |x, left| x - f64::from(left))
     }
 
     /// The logit of a `score` with the dropped constant put back, given what the query was made from.
@@ -113,15 +139,15 @@ impl<'a> Query<'a> {
     }
 
     /// Peels the digits for the next pass: one, or all that a dense sum needs if that looks likely.
-    pub fn refine(&mut self, target: usize, digits: &mut Digits) {
+    pub fn refine(&mut self, peeler: &mut impl Peeler) {
         let radius = self.table.summary.typical_radius;
         let spread = self.gain * radius * self.norm / (self.point.len() as f64).sqrt();
         let for_dense = self.top.is_none() && (spread < DIFFUSE || self.digits > 0);
         loop {
-            let step = with_arithmetic!(self.table, arithmetic => covering_step(arithmetic, &self.residual));
+            let step = peeler.covering_step(self.table, &self.residual);
             let last =
                 !for_dense || f64::from(step) * DEVIATION_PER_STEP * radius <= self.dense_budget();
-            self.peel(target, digits, step, last);
+            self.peel(peeler, step, last);
             if last || !self.can_refine() {
                 return;
             }
@@ -170,7 +196,7 @@ impl<'a> Query<'a> {
     fn roundoff(&self) -> f64 {
         let summary = &self.table.summary;
         let penalty = self.shrink * summary.largest_radius.powi(2) / 2.0;
-        let largest = self.norm * summary.largest_norm + penalty;
+        let largest = self.norm * self.row_norm + penalty;
         // A row whose prior falls further short than the second bound is dropped, however it is rounded.
         let shortfall =
             |prior: Prior| (prior.depth / self.gain).min(2.0 * (largest + self.negligible_gap()));
@@ -182,14 +208,14 @@ impl<'a> Query<'a> {
         QUERY_DEVIATION / (self.gain * self.half_range) - self.roundoff() / 2.0
     }
 
-    fn peel(&mut self, target: usize, digits: &mut Digits, step: f32, at_random: bool) {
+    fn peel(&mut self, peeler: &mut impl Peeler, step: f32, at_random: bool) {
         self.digits += 1;
         let seed = self.digits.reverse_bits();
         let rounding = if at_random { Rounding::Random { seed } } else { Rounding::Nearest };
         self.random_step = if at_random { step.into() } else { f64::INFINITY };
-        let residual = &mut *self.residual;
-        self.residual_norm = with_arithmetic!(self.table, arithmetic => {
-            digits.peel(arithmetic, residual, target, step, rounding);
+        peeler.peel(self.table, &mut self.residual, step, rounding);
+        let residual = &*self.residual;
+        self.residual_norm = dispatch!(self.table.isa.level, _ => {
             sum_pairs(residual, residual, |x, _| f64::from(x).powi(2)).sqrt()
         });
     }

@@ -3,15 +3,16 @@
 use fearless_simd::dispatch;
 use rayon::prelude::*;
 
-use super::query::Query;
-use crate::product::arithmetic::{Arithmetic, with_arithmetic};
+use super::query::{Peeler, Query};
+use crate::product::arithmetic::{Arithmetic, covering_step, with_arithmetic};
 use crate::product::digits::{Digits, Output};
 use crate::product::panel::{DEPTH, Panel, VECTORS};
+use crate::simd::rounding::Rounding;
 use crate::simd::vector::Aligned;
 use crate::store::{Store, TILE};
 
 /// The score of the rows that pad the last tile, or that a prior rules out: below any other, yet finite.
-const PADDING: f32 = f32::MIN / 2.0;
+pub const PADDING: f32 = f32::MIN / 2.0;
 
 /// Laid out as `[tile][query][row]`, so that each tile is one thread's own.
 pub struct Scores<'a> {
@@ -78,6 +79,22 @@ impl Drop for Scores<'_> {
         if let Ok(mut spare) = self.table.spare_buffers.lock() {
             spare.push(std::mem::take(&mut self.buffer));
         }
+    }
+}
+
+/// Adds to `digits` those of query number `target`.
+pub struct DigitsOf<'a> {
+    pub target: usize,
+    pub digits: &'a mut Digits,
+}
+
+impl Peeler for DigitsOf<'_> {
+    fn covering_step(&self, table: &Store, residual: &[f32]) -> f32 {
+        with_arithmetic!(table, arithmetic => covering_step(arithmetic, residual))
+    }
+
+    fn peel(&mut self, table: &Store, residual: &mut [f32], step: f32, rounding: Rounding) {
+        with_arithmetic!(table, arithmetic => self.digits.peel(arithmetic, residual, self.target, step, rounding));
     }
 }
 

@@ -6,7 +6,7 @@ use super::dense::Weighing;
 use super::query::Query;
 use super::scores::Scores;
 use crate::simd::vector::{exp2, set_bits};
-use crate::store::{Store, TILE};
+use crate::store::TILE;
 
 /// How to finish one query.
 pub enum Verdict {
@@ -14,16 +14,6 @@ pub enum Verdict {
     Sparse(Vec<u32>),
     /// Weigh every row by its coarse score.
     Dense(Weighing),
-}
-
-impl Verdict {
-    /// The rows that can matter.
-    pub fn rows(self, table: &Store) -> Vec<u32> {
-        match self {
-            Self::Sparse(rows) => rows,
-            Self::Dense(_) => (0..table.rows() as u32).collect(),
-        }
-    }
 }
 
 /// Judges `query`, whose scores are number `index` of `scores`. `None` if too many rows survive, and it
@@ -36,12 +26,7 @@ pub fn screen(query: &Query, scores: &Scores, index: usize) -> Option<Verdict> {
     // With several groups to each of the k, it is not much worse either.
     let group = query.top.map_or(MOST_TO_A_GROUP, |top| (rows / top / 4).clamp(1, MOST_TO_A_GROUP));
     let mut bests = dispatch!(level, simd => screen.lower_bounds(simd, 1 << group.ilog2()));
-    let peak = bests.iter().copied().fold(f32::MIN, f32::max);
-    let last_kept = query.top.map_or(f32::MIN, |top| {
-        *bests.select_nth_unstable_by(top - 1, |left, right| right.total_cmp(left)).1
-    });
-    let floor = (f64::from(peak) - query.negligible_gap()).max(last_kept.into());
-    let floor = (floor - 2.0 * query.rounding_error()) as f32;
+    let (peak, floor) = peak_and_floor(query, &mut bests);
 
     // A precise score costs about as much as 32 rows of a dense sum, or 64 rows of a digit.
     let affordable = query.top.map_or(rows / 32, |top| 2 * top + rows / 64).max(64);
@@ -56,6 +41,17 @@ pub fn screen(query: &Query, scores: &Scores, index: usize) -> Option<Verdict> {
         }
     }
     (!query.can_refine()).then(|| Verdict::Sparse(survivors(rows).unwrap_or_default()))
+}
+
+/// The best score that is surely reached, and the lowest coarse score that can matter. Each of `bests`
+/// is truly reached by a different row.
+fn peak_and_floor(query: &Query, bests: &mut [f32]) -> (f32, f32) {
+    let peak = bests.iter().copied().fold(f32::MIN, f32::max);
+    let last_kept = query.top.map_or(f32::MIN, |top| {
+        *bests.select_nth_unstable_by(top - 1, |left, right| right.total_cmp(left)).1
+    });
+    let floor = (f64::from(peak) - query.negligible_gap()).max(last_kept.into());
+    (peak, (floor - 2.0 * query.rounding_error()) as f32)
 }
 
 /// A group is one lane of consecutive vectors in a tile, which holds at least this many.

@@ -20,11 +20,14 @@ pub fn best(query: &Query, rows: &[u32]) -> Vec<(u32, f64)> {
             }
             let values = table.row(values, row as usize);
             let dot = sum_pairs(&query.point, values, |x, y| x * real::<_, f64>(y));
-            let mut score = [0.0];
-            query.penalties(row as usize, &mut score, |penalty| dot + penalty);
-            scored.push((row, score[0]));
+            scored.push((row, dot + query.penalty(row)));
         }
     });
+    keep_best(query, scored)
+}
+
+/// The best `query.top` of some `scored` rows.
+pub fn keep_best(query: &Query, mut scored: Vec<(u32, f64)>) -> Vec<(u32, f64)> {
     if let Some(top) = query.top.filter(|&top| top < scored.len()) {
         scored.select_nth_unstable_by(top, better_first);
         scored.truncate(top);
@@ -37,9 +40,8 @@ pub fn better_first(left: &(u32, f64), right: &(u32, f64)) -> std::cmp::Ordering
     right.1.total_cmp(&left.1).then(left.0.cmp(&right.0))
 }
 
-/// The best score among `rows`, and those of the best rows that matter, with their logits from it.
-fn logits(query: &Query, rows: &[u32]) -> (f64, Vec<(u32, f64)>) {
-    let mut scored = best(query, rows);
+/// The best score, and those of the `scored` rows that matter, with their logits from it.
+pub fn logits(query: &Query, mut scored: Vec<(u32, f64)>) -> (f64, Vec<(u32, f64)>) {
     let peak = scored.iter().map(|&(_, score)| score).fold(f64::MIN, f64::max);
     let floor = peak - query.negligible_gap();
     scored.retain(|&(_, score)| score >= floor);
@@ -47,15 +49,15 @@ fn logits(query: &Query, rows: &[u32]) -> (f64, Vec<(u32, f64)>) {
     (peak, scored)
 }
 
-pub fn sums(query: &Query, rows: &[u32]) -> Sums {
-    let (peak, logits) = logits(query, rows);
+pub fn sums(query: &Query, scored: Vec<(u32, f64)>) -> Sums {
+    let (peak, logits) = logits(query, scored);
     let total = |term: fn(f64) -> f64| logits.iter().map(|&(_, logit)| term(logit)).sum();
     Sums { peak, mass: total(f64::exp), moment: total(|logit| logit * logit.exp()) }
 }
 
 /// The softmax-weighted mean of the best of `rows`, taken from `averaged` in its stored units.
 pub fn mean(query: &Query, rows: &[u32], averaged: &Store) -> Vec<f64> {
-    let (_, logits) = logits(query, rows);
+    let (_, logits) = logits(query, best(query, rows));
     let (mut total, mut mass) = (vec![0.0; averaged.width()], 0.0);
     with_values!(averaged.values(), averaged.isa, values => {
         for &(row, logit) in &logits {

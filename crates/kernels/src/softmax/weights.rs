@@ -7,13 +7,8 @@ use super::formula::Prior;
 use super::passes::{decode, means};
 use super::{Columns, Figures, Formula, Softmax, figures};
 use crate::Error;
+use crate::gpu::Gpu;
 use crate::store::Store;
-
-/// A device's own way to take the plain means.
-pub trait DeviceMeans: Send + Sync {
-    /// In stored units. The queries must agree on their `top`.
-    fn softmax_means(&self, formula: &Formula) -> Result<Array2<f64>, Error>;
-}
 
 /// The weights that each of some queries gives the rows of a table, from
 /// [`Table::weigh`](crate::Table::weigh). Nothing is computed until a result is asked for.
@@ -36,7 +31,7 @@ pub trait DeviceMeans: Send + Sync {
 pub struct Weights<'a> {
     pub(crate) table: &'a Store,
     pub(crate) columns: Option<&'a Columns>,
-    pub(crate) device: Option<&'a dyn DeviceMeans>,
+    pub(crate) gpu: Option<&'static dyn Gpu>,
     pub(crate) queries: ArrayView2<'a, f32>,
     pub(crate) softmaxes: &'a [Softmax],
     pub(crate) log_prior: Option<&'a [f64]>,
@@ -53,16 +48,9 @@ impl<'a> Weights<'a> {
     /// [`TOLERANCE`](crate::TOLERANCE).
     pub fn mean(&self) -> Result<Array2<f32>, Error> {
         let formula = self.formula()?;
-        let has_one_top = self.softmaxes.iter().all(|own| own.top == self.softmaxes[0].top);
-        match (self.log_prior, self.device, self.columns) {
-            (None, Some(device), _) if has_one_top => {
-                let stored = device.softmax_means(&formula)?;
-                Ok(self.by_shortcut(&formula, |index| Some(stored.row(index).to_vec())))
-            }
-            (None, _, Some(columns)) => Ok(self.by_shortcut(&formula, |index| {
-                columns.mean(self.table, self.queries.row(index), formula.softmax(index))
-            })),
-            _ => Ok(means(&formula, &Vec::from_iter(0..self.queries.nrows()), self.table)),
+        match (self.log_prior, self.gpu, self.columns) {
+            (None, None, Some(columns)) => Ok(self.by_columns(&formula, columns)),
+            _ => all_means(&formula, self.table),
         }
     }
 
@@ -73,30 +61,27 @@ impl<'a> Weights<'a> {
         Error::check_count("rows to average", self.table.rows(), other.rows())?;
         let mut formula = self.formula()?;
         formula.half_range = other.half_range();
-        Ok(means(&formula, &Vec::from_iter(0..self.queries.nrows()), other))
+        all_means(&formula, other)
     }
 
     /// Each query's log mass and entropy, and its `top` heaviest rows.
     pub fn figures(&self, top: usize) -> Result<Vec<Figures>, Error> {
-        Ok(figures::of(&self.formula()?, top))
+        figures::of(&self.formula()?, top)
     }
 
     fn formula(&self) -> Result<Formula<'a>, Error> {
-        let mut formula = Formula::new(self.table, self.queries, self.softmaxes)?;
+        let mut formula = Formula::new(self.table, self.queries, self.softmaxes)?.on(self.gpu);
         formula.prior = self.log_prior.map(|logs| Prior::new(logs, self.table)).transpose()?;
         Ok(formula)
     }
 
-    /// The means that `shortcut` gives in stored units, and by products those that it declines.
-    fn by_shortcut(
-        &self,
-        formula: &Formula,
-        shortcut: impl Fn(usize) -> Option<Vec<f64>> + Sync,
-    ) -> Array2<f32> {
+    /// The means that a narrow table's `columns` give, and by products those that they decline.
+    fn by_columns(&self, formula: &Formula, columns: &Columns) -> Array2<f32> {
         let mut all = Array2::zeros(self.queries.dim());
         let outputs = Vec::from_iter(all.rows_mut()).into_par_iter().enumerate();
         let declined = outputs.filter_map(|(index, output)| {
-            shortcut(index).map(|mean| decode(self.table, &mean, output)).is_none().then_some(index)
+            let mean = columns.mean(self.table, self.queries.row(index), formula.softmax(index));
+            mean.map(|mean| decode(self.table, &mean, output)).is_none().then_some(index)
         });
         let declined: Vec<_> = declined.collect();
         for (&index, mean) in declined.iter().zip(means(formula, &declined, self.table).rows()) {
@@ -104,4 +89,10 @@ impl<'a> Weights<'a> {
         }
         all
     }
+}
+
+fn all_means(formula: &Formula, averaged: &Store) -> Result<Array2<f32>, Error> {
+    let found = formula.gpu.map(|gpu| gpu.means(formula, averaged)).transpose()?.flatten();
+    Ok(found
+        .unwrap_or_else(|| means(formula, &Vec::from_iter(0..formula.queries.nrows()), averaged)))
 }

@@ -7,8 +7,9 @@ use std::sync::{Arc, Mutex};
 use fearless_simd::dispatch;
 
 use self::summary::Summary;
-pub use self::summary::in_range;
+pub use self::summary::{Span, in_range};
 use crate::Error;
+use crate::gpu::Uploads;
 use crate::simd::Isa;
 use crate::simd::vector::{Aligned, sum_pairs};
 
@@ -38,6 +39,7 @@ pub struct Store {
     pub summary: Summary,
     /// Score buffers between calls, since fresh pages cost more than the scores in them.
     pub spare_buffers: Arc<Mutex<Vec<Aligned>>>,
+    pub uploads: Uploads,
 }
 
 pub enum Storage {
@@ -96,7 +98,8 @@ impl Store {
         }
         let isa = Isa::detect()?;
         let summary = Summary::of(storage.values(), width, isa)?;
-        Ok(Self { storage, width, isa, coding, summary, spare_buffers: Arc::default() })
+        let (spare_buffers, uploads) = Default::default();
+        Ok(Self { storage, width, isa, coding, summary, spare_buffers, uploads })
     }
 
     pub fn rows(&self) -> usize {
@@ -105,6 +108,10 @@ impl Store {
 
     pub fn width(&self) -> usize {
         self.width
+    }
+
+    pub fn holds_bytes(&self) -> bool {
+        matches!(self.values(), Values::Bytes(_))
     }
 
     pub fn squared_distance_to(&self, point: &[f32], row: usize) -> f32 {

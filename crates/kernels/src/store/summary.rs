@@ -24,6 +24,25 @@ pub struct Summary {
     pub ranges: Vec<(f64, f64)>,
     /// Half of the widest range.
     pub half_range: f64,
+    pub span: Span,
+}
+
+/// The span of all of a table's values. Tiles and GPUs count bytes from its middle, which halves the
+/// numbers that must be held. Floats would be rounded by that, so they count from zero.
+#[derive(Clone, Copy)]
+pub struct Span {
+    pub range: (f64, f64),
+    pub middle: f32,
+    pub reach: f64,
+}
+
+impl Span {
+    fn of(ranges: &[(f64, f64)], bytes: bool) -> Self {
+        let widen = |(low, high): (f64, f64), &(a, b): &(f64, f64)| (low.min(a), high.max(b));
+        let (low, high) = ranges.iter().fold((f64::MAX, f64::MIN), widen);
+        let middle = if bytes { low.midpoint(high).round() } else { 0.0 };
+        Self { range: (low, high), middle: middle as f32, reach: (high - middle).max(middle - low) }
+    }
 }
 
 impl Summary {
@@ -80,6 +99,7 @@ impl Summary {
             typical_radius: (squared_radii.iter().sum::<f64>() / rows as f64).sqrt(),
             largest_norm: sum_pairs(&centre, &centre, |c, _| c * c).sqrt() + largest_radius,
             half_range: ranges.iter().map(|(low, high)| (high - low) / 2.0).fold(0.0, f64::max),
+            span: Span::of(&ranges, size_of::<T>() == 1),
             centre,
             squared_radii,
             radii,

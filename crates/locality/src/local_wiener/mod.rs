@@ -11,9 +11,7 @@ use serde::{Deserialize, Serialize};
 use tweedie_closed_form::Wiener;
 use tweedie_denoiser_trait::kernels::Table;
 use tweedie_denoiser_trait::params::{NoParams, count};
-use tweedie_denoiser_trait::{
-    Context, Dataset, Denoiser, Device, Error, Key, Level, Result, check_memory,
-};
+use tweedie_denoiser_trait::{Context, Dataset, Denoiser, Error, Key, Level, Result, check_memory};
 
 use self::basis::Basis;
 use self::examples::Examples;
@@ -87,14 +85,15 @@ impl LocalWiener {
         params.check(&tiling, dataset)?;
         let images = if params.mirror { with_mirror_images(dataset)? } else { dataset.clone() };
         let mut of_images = *context;
-        (of_images.dataset, of_images.device) = (&images, Device::Cpu);
+        of_images.dataset = &images;
         let wiener = Wiener::fit(NoParams {}, &of_images)?;
         let task = cache.progress().start("projecting the windows", tiling.len() as u64);
         let mut windows = Vec::<(Window, Examples)>::new();
         for window in tiling {
             let (basis, coordinates) = Basis::fit(&images, &window, params.rank, cache)?;
             if !coordinates.is_empty() {
-                let mut table = Table::of_floats(coordinates.clone(), basis.variances.len())?;
+                let mut table = Table::of_floats(coordinates.clone(), basis.variances.len())?
+                    .on(context.device)?;
                 if let Some((_, first)) = windows.first() {
                     table = table.sharing_memory_with(&first.table);
                 }

@@ -6,7 +6,7 @@ mod state;
 
 use tweedie_data::AtPath;
 use tweedie_denoiser_trait::schedule::Stretch;
-use tweedie_denoiser_trait::{Context, Device, Error, Result, Trained, Training, check_memory_for};
+use tweedie_denoiser_trait::{Context, Error, Result, Trained, Training, check_memory_for};
 
 use self::batches::Batches;
 use self::state::State;
@@ -84,7 +84,7 @@ pub fn train(architecture: &Architecture, context: &Context) -> Result<Trained> 
                 format!("the loss became {loss} at step {step}: lower it"),
             ));
         }
-        if matches!(context.device, Device::Cuda(_)) {
+        if backend::is_gpu(context.device) {
             tweedie_kernels::count_device_job();
         }
         state.update(loss, gradients, settings);
@@ -106,7 +106,7 @@ fn check_memory(model: &Model, rows: usize, shares: usize, context: &Context) ->
     // The weights, their average and two moments, each as much again to save them, and the gradients.
     let copies = 12 + 2 * shares;
     let weights = 4.0 * copies as f64 * model.slots.iter().map(Slot::len).sum::<usize>() as f64;
-    let on_gpu = matches!(context.device, Device::Cuda(_));
+    let on_gpu = backend::is_gpu(context.device);
     let row = if on_gpu { 0.0 } else { 4.0 * model.values_kept_for_gradient() };
     let advice = "lower the network's widths, or dataset.resolution";
     check_memory_for("model.params", weights + row, "training this network", advice)?;

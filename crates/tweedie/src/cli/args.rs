@@ -72,22 +72,22 @@ pub enum Command {
         #[command(flatten)]
         config: ConfigArgs,
     },
-    /// Check every model on the config's device and images, and time it beside PyTorch
+    /// Check every closed form on the config's device, and with --python time it beside PyTorch
     #[command(after_help = "Example: tweedie check dataset.name=cifar10 experiment.device=cuda")]
     Check {
         #[command(flatten)]
         config: ConfigArgs,
-        /// An interpreter that has torch and numpy
-        #[arg(long, default_value = "python3")]
-        python: PathBuf,
-        /// The folder of a diffusers UNet to check too
+        /// An interpreter that has torch and numpy, for the timings
         #[arg(long)]
+        python: Option<PathBuf>,
+        /// The folder of a diffusers UNet to check too
+        #[arg(long, requires = "python")]
         network: Option<PathBuf>,
     },
     /// Show the models with their params, the datasets and the shipped configs
     #[command(after_help = "Example: tweedie list scfdm")]
     List {
-        /// Only `models`, `datasets`, `configs` or one model; or `keys`, for all of a config's
+        /// Only `models`, `datasets`, `configs` or one model; `keys`, for all of a config's; or `devices`
         topic: Option<String>,
     },
     /// Print a script that makes a shell complete this command

@@ -3,11 +3,11 @@
 use tweedie_data::NAMED;
 
 use crate::params::{self, Param};
-use crate::{Config, Error, Registry, Result, config};
+use crate::{Config, Device, Error, Registry, Result, config};
 
-const TOPICS: [&str; 4] = ["models", "datasets", "configs", "keys"];
+const TOPICS: [&str; 5] = ["models", "datasets", "configs", "keys", "devices"];
 
-/// One of the topics, or a model. With neither, all but the keys.
+/// One of the topics, or a model. With neither, all but the keys and the devices.
 pub fn text(registry: &Registry, topic: Option<&str>) -> Result<String> {
     let model = |model: &tweedie_denoiser_trait::Model| {
         format!("  {}: {}\n{}", model.name, model.about, settings(&model.params(), "    "))
@@ -20,6 +20,7 @@ pub fn text(registry: &Registry, topic: Option<&str>) -> Result<String> {
         }
         "configs" => Ok(format!("Configs\n  {}\n", config::shipped().join("\n  "))),
         "keys" => Ok(format!("Keys\n{}", settings(&params::describe::<Config>(), "  "))),
+        "devices" => Ok(format!("Devices\n{}", devices())),
         name => registry.get(name).map(model).map_err(|error| match error {
             Error::Setting { .. } => {
                 let choices =
@@ -34,6 +35,16 @@ pub fn text(registry: &Registry, topic: Option<&str>) -> Result<String> {
     };
     let topics = topic.map_or(TOPICS[..3].into(), |topic| vec![topic]);
     Ok(topics.into_iter().map(section).collect::<Result<Vec<_>>>()?.join("\n"))
+}
+
+/// Each with what it is, or with why it cannot be used.
+fn devices() -> String {
+    let cuda = (0..Device::all_cuda().len().max(1)).map(Device::Cuda);
+    let line = |device: Device| {
+        let about = device.description().unwrap_or_else(|cause| format!("unusable: {cause}"));
+        format!("  {:<8}{about}\n", device.to_string())
+    };
+    [Device::Cpu].into_iter().chain(cuda).chain([Device::Wgpu]).map(line).collect()
 }
 
 fn settings(params: &[Param], indent: &str) -> String {

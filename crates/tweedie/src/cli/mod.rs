@@ -110,7 +110,12 @@ fn execute(command: Command, workbench: Workbench) -> Result<Printed> {
         }
         Command::Train { config } => workbench.train(&config.load_or("defaults")?)?.into(),
         Command::Check { config, python, network } => {
-            check::run(&workbench, &config.load_or("defaults")?, &python, network.as_deref())?;
+            check::run(
+                &workbench,
+                &config.load_or("defaults")?,
+                python.as_deref(),
+                network.as_deref(),
+            )?;
             String::new().into()
         }
         Command::List { topic } => list::text(registry, topic.as_deref())?.into(),

@@ -44,6 +44,11 @@ impl Default for Experiment {
 }
 
 impl Experiment {
+    /// Whether its device is a CUDA GPU, and it does not say which.
+    pub(crate) fn takes_any_gpu(&self) -> bool {
+        !self.device.contains(':') && matches!(self.device(), Ok(Device::Cuda(_)))
+    }
+
     pub(crate) fn device(&self) -> Result<Device> {
         let refuse = |cause| Error::setting("experiment.device", cause);
         let name = self.device.to_lowercase();
@@ -57,7 +62,6 @@ impl Experiment {
             "cpu" => Device::Cpu,
             "cuda" => Device::Cuda(0),
             "wgpu" => Device::Wgpu,
-            "libtorch" => Device::Libtorch,
             _ => numbered.ok_or_else(|| {
                 refuse(format!("`{name}` is none of auto, cpu, cuda, cuda:N and wgpu"))
             })?,

@@ -28,6 +28,7 @@ pub struct Variant {
 }
 
 /// One of an experiment's runs.
+#[derive(Clone)]
 pub(crate) struct Planned {
     /// Resolved, with no sweep of its own.
     pub config: Config,

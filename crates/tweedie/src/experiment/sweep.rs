@@ -1,7 +1,10 @@
 //! Works through an experiment's runs, past those that are finished and those that fail.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::iter::{repeat, repeat_with};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
 
 use tweedie_data::{AtPath, Progress};
 use tweedie_eval::{Findings, Listing, Report};
@@ -13,7 +16,7 @@ use crate::output::{describe_run, read_json};
 use crate::points::{self, Centres};
 use crate::run::{self, FINDINGS, Finished, Piece};
 use crate::setup::Setup;
-use crate::{Error, Result};
+use crate::{Device, Error, Result};
 
 /// The files of the first run that an experiment also keeps at its top.
 const SHARED_FILES: [&str; 4] = ["samples.npy", "metrics.json", "grid.png", "loss.png"];
@@ -41,8 +44,9 @@ impl Experiment<'_> {
             base.as_ref().map_or(Ok(None), |base| points::forward_process(base, folder))?,
         );
 
+        let takes_any = self.runs.iter().any(|run| run.config.experiment.takes_any_gpu());
         let mut errors =
-            self.work_through(home, (0..self.runs.len()).map(|index| (index, WHOLE)))?;
+            self.work_on_all(home, &if takes_any { Device::all_cuda() } else { Vec::new() })?;
         // One cause for every run is a fault in the config, of which a report would say no more.
         let alike =
             |[(_, one), (_, next)]: &[(usize, Error); 2]| one.to_string() == next.to_string();
@@ -76,6 +80,33 @@ impl Experiment<'_> {
             home.mark_finished()?;
         }
         Ok(conclusion)
+    }
+
+    /// Each of several `gpus` takes the next run whenever it is free.
+    fn work_on_all(&self, home: &Home, gpus: &[Device]) -> Result<Vec<(usize, Error)>> {
+        let (taken, cancellation) = (AtomicUsize::new(0), Cancellation::obeyed());
+        let next = || taken.fetch_add(1, Ordering::Relaxed);
+        let jobs =
+            || repeat_with(next).take_while(|&index| index < self.runs.len()).zip(repeat(WHOLE));
+        if gpus.len() < 2 {
+            return self.work_through(home, jobs());
+        }
+        let work = |&gpu| {
+            cancellation.obey();
+            let (config, runs, command) =
+                (self.config.clone(), self.runs.clone(), self.command.clone());
+            Experiment { config, runs, command, stock: &self.stock.for_gpu(gpu) }
+                .work_through(home, jobs())
+        };
+        let mut errors = Vec::new();
+        thread::scope(|scope| {
+            for worker in Vec::from_iter(gpus.iter().map(|gpu| scope.spawn(|| work(gpu)))) {
+                errors.extend(worker.join().unwrap_or_else(|panic| resume_unwind(panic))?);
+            }
+            Ok::<_, Error>(())
+        })?;
+        errors.sort_by_key(|&(index, _)| index);
+        Ok(errors)
     }
 
     /// Returns the errors, each with its run's index.
@@ -164,4 +195,20 @@ impl Experiment<'_> {
         }
         points::compare_clusters(base, gathered, folder)
     }
+}
+
+#[test]
+fn several_devices_share_out_a_sweep_and_keep_its_errors_in_order() {
+    let (root, registry) = (tempfile::tempdir().unwrap(), crate::registry());
+    let words = ["dataset.subset_size=20", "model.name=ls", "grid.model.params.patch_size=[3,5,7]"];
+    let mut config = crate::Config::load(None, &words).unwrap();
+    config.paths.root = root.path().into();
+    let stock = crate::stock::Stock::new(&registry, std::sync::Arc::new(tweedie_data::Quiet));
+    let mut experiment = Experiment::plan(&config, &stock).unwrap();
+    experiment.runs[1].config.dataset.path = Some(root.path().join("absent.npy"));
+    let home = Home::open(&experiment.config, experiment.key().unwrap(), false).unwrap();
+    let errors = experiment.work_on_all(&home, &[Device::Cpu; 2]).unwrap();
+    assert!(matches!(errors[..], [(1, _)]));
+    let finished = experiment.runs.iter().map(|run| home.run(&run.folder).join(FINDINGS).exists());
+    assert_eq!(Vec::from_iter(finished), [true, false, true]);
 }

@@ -57,8 +57,7 @@ pub fn run(setup: &Setup, folder: &Path, tapes: Option<&Tapes>) -> Result<Finish
     let comparison = Comparison::new(setup, &start, baseline, tapes)?;
     let mut recorder = Recorder::new(setup, folder).of_steps(&start.plan, start.count)?;
     let (samples, paired) = sample(&sampling, tapes, comparison, &mut recorder, &mut findings)?;
-    let device =
-        if model.used_a_device() { setup.config.experiment.device()? } else { Device::Cpu };
+    let device = if model.used_a_device() { setup.device()? } else { Device::Cpu };
     findings.metrics.insert("device".into(), json!(device.to_string()));
     findings.metrics.insert("schedule".into(), json!(setup.config.schedule.kind));
     if let Some(losses) = losses {
@@ -121,7 +120,7 @@ fn fit(setup: &Setup, start: &Start, metrics: &mut Map<String, Value>) -> Result
             settled.metrics.baseline = Some(baseline.settled.clone());
         }
     }
-    let (device, fitting) = (setup.config.experiment.device()?, Instant::now());
+    let (device, fitting) = (setup.device()?, Instant::now());
     let spec = setup.settle(&settled.model.nested())?;
     settled.model.params = spec.params().clone();
     held_out::check_networks(setup, &spec)?;
