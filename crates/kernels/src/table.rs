@@ -12,6 +12,9 @@ use crate::softmax::{self, Columns, Formula, Softmax, Weights};
 use crate::store::{Coding, Storage, Store};
 use crate::{Error, linalg};
 
+/// A GPU's smallest matrix has 32 rows or columns of a table, and must fit in one buffer.
+const LONGEST_ON_GPU: usize = 1 << 23;
+
 /// Rows of equal width. The values are read where they lie, a memory map included.
 ///
 /// Every mean takes queries as `[queries, width]` and gives that shape back, with each value within
@@ -55,7 +58,8 @@ impl Table {
     ///
     /// There, a query's result may depend on the other queries, but only within the tolerance.
     pub fn on(self, device: Device) -> Result<Self, Error> {
-        Ok(Self { gpu: device.open()?, ..self })
+        let fits = self.rows().max(self.width()) <= LONGEST_ON_GPU;
+        Ok(Self { gpu: device.open()?.filter(|_| fits), ..self })
     }
 
     /// Keeps its working memory with that of `other`, so that many tables need no more than one.

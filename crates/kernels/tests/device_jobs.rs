@@ -3,7 +3,9 @@
 
 #![cfg(feature = "wgpu")]
 
-use tweedie_kernels::{Coding, Device, Shifts, Softmax, Table, Windows, device_jobs};
+mod support;
+
+use tweedie_kernels::{Coding, Device, Shifts, Softmax, TOLERANCE, Table, Windows, device_jobs};
 
 #[test]
 fn devices_take_bytes_at_both_precisions() {
@@ -18,4 +20,37 @@ fn devices_take_bytes_at_both_precisions() {
         table.patch_mean(x.view(), softmax, windows).unwrap();
     }
     assert_eq!(device_jobs(), 4);
+    support::gpus().into_iter().for_each(large_images_stay_on);
+}
+
+/// Neither shape fits in one workgroup.
+fn large_images_stay_on(gpu: Device) {
+    let cases =
+        [([3, 256, 256], &[Shifts::None][..]), ([1, 7, 600], &[Shifts::Inside, Shifts::Wrapped])];
+    for ((shape, shifts), sharpness) in
+        cases.into_iter().flat_map(|case| [(case, 0.5), (case, 3e3)])
+    {
+        let (width, jobs) = (shape.iter().product(), device_jobs());
+        let scattered = |n: usize| (n as f64).powf(1.7).sin();
+        let bytes = Vec::from_iter((0..3 * width).map(|n| (127.5 * (1.0 + scattered(n))) as u8));
+        let x = ndarray::Array2::from_shape_fn((1, width), |(_, n)| scattered(5 * n + 1) as f32);
+        let windows = Windows { shape, size: 5.try_into().unwrap() };
+        let softmax = Softmax { sharpness, shrink: 0.9, top: None };
+        let [expected, found] = [Device::Cpu, gpu].map(|device| {
+            let table =
+                Table::of_bytes(bytes.clone(), width, Coding { scale: 1.0 / 127.5, offset: -1.0 });
+            let table = table.unwrap().on(device).unwrap();
+            let centres =
+                shifts.iter().map(|&shifts| table.window_mean(x.view(), softmax, windows, shifts));
+            let others = [
+                table.patch_mean(x.view(), softmax, windows),
+                table.softmax_mean(x.view(), softmax),
+            ];
+            Vec::from_iter(centres.chain(others).flat_map(Result::unwrap))
+        });
+        let is_near =
+            |(found, expected): (&f32, &f32)| f64::from(found - expected).abs() < TOLERANCE;
+        assert!(found.iter().zip(&expected).all(is_near), "{shape:?} at {sharpness} on {gpu}");
+        assert_eq!(device_jobs() - jobs, shifts.len() as u64 + 2);
+    }
 }

@@ -9,7 +9,7 @@ use cubecl::config::cache::CacheConfig;
 use cubecl::config::{CubeClRuntimeConfig, RuntimeConfig};
 use cubecl::cuda::install;
 
-use super::libraries::Version;
+use super::libraries::{Version, look_for_cuda_in};
 use crate::Error;
 use crate::gpu::cube::kernels::SOURCES;
 
@@ -35,6 +35,7 @@ pub fn prepare(nvrtc: Version) -> Result<(), Error> {
     let folder = cache_folder((env!("CARGO_PKG_VERSION"), SOURCES, nvrtc, &capabilities))?;
 
     if !install::cuda_path().is_some_and(|root| root.join("include/crt/host_defines.h").exists()) {
+        install::cuda_path().into_iter().for_each(look_for_cuda_in);
         // SAFETY: CubeCL has no other way to be told. It happens once, when a GPU is first opened, and
         // Rust's own readers of the environment take the same lock.
         unsafe { env::set_var("CUDA_PATH", &folder) };

@@ -133,7 +133,7 @@ impl Libraries {
 }
 
 /// Those that the user chose come first.
-pub fn roots() -> Vec<PathBuf> {
+fn roots() -> Vec<PathBuf> {
     let listed =
         |name| env::var_os(name).map_or(Vec::new(), |list| env::split_paths(&list).collect());
     let search = if cfg!(windows) { "PATH" } else { "LD_LIBRARY_PATH" };

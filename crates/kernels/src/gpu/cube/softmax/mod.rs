@@ -29,7 +29,8 @@ pub fn means<P: Platform>(
     formula: &Formula,
     averaged: &Store,
 ) -> Fallible<Option<Array2<f32>>> {
-    if averaged.half_range() > WIDEST_HALF_RANGE && !averaged.holds_bytes() {
+    let is_too_wide = averaged.half_range() > WIDEST_HALF_RANGE && !averaged.holds_bytes();
+    if is_too_wide || !work.can_hold(padded(1) * size_of::<f32>() * averaged.rows()) {
         return Ok(None);
     }
     [formula.table, averaged].into_iter().try_for_each(|table| proof::prove(work, table))?;
