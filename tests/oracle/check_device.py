@@ -49,7 +49,8 @@ class Bench:
         self.pixels = reference.load_images(args.data).to(self.device)
 
     def images(self, count: int | None, dtype: torch.dtype) -> torch.Tensor:
-        return self.pixels[:count].to(dtype) / 127.5 - 1
+        some = self.pixels[:count].to(dtype)
+        return some / 127.5 - 1 if self.pixels.dtype == torch.uint8 else some
 
     def tweedie(self, action: str, model: str, params: Params, settings: Params) -> Path:
         settings = {
@@ -95,8 +96,11 @@ def speed(bench: Bench) -> list[float]:
     heading("model", "samples", "Tweedie", "float32", "ratio", "TF32", "ratio", "errors, in that order")
     y, errors = bench.images(None, torch.float32), []
     for model, params, counts in SPEED:
+        if "patch_size" in params and (y.ndim != 4 or min(y.shape[2:]) < params["patch_size"]):
+            continue
         own_errors, denoise = accuracy(bench, model, params), reference.METHODS[model](y, **params)
         errors.append(own_errors[0])
+        release_memory()
         for count in counts:
             ours = metric(bench.tweedie("run", model, params, {"sampling.num_samples": count}), TOTAL)
             cells, batches = [f"{ours:.3g} s"], torch.randn(count, *y.shape[1:]).to(y).split(BATCH)

@@ -62,7 +62,11 @@ impl fmt::Display for Device {
 impl Device {
     /// The NVIDIA GPUs that this build can use on this machine.
     pub fn all_cuda() -> Vec<Self> {
-        (0..).map(Self::Cuda).take_while(|gpu| gpu.is_hardware()).collect()
+        #[cfg(feature = "cuda")]
+        let count = cube::cuda::count();
+        #[cfg(not(feature = "cuda"))]
+        let count = 0;
+        (0..count).map(Self::Cuda).filter(|gpu| gpu.is_hardware()).collect()
     }
 
     /// Whether this build can use the device, and this machine has it as real hardware.
@@ -71,7 +75,7 @@ impl Device {
             #[cfg(feature = "wgpu")]
             Self::Wgpu => cube::wgpu::adapters().is_some_and(|adapters| adapters.hardware),
             #[cfg(feature = "cuda")]
-            Self::Cuda(index) => cube::cuda::check(index).is_ok(),
+            Self::Cuda(_) => self.check().is_ok(),
             other => other == Self::Cpu,
         }
     }

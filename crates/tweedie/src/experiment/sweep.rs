@@ -1,9 +1,9 @@
 //! Works through an experiment's runs, past those that are finished and those that fail.
 
-use std::iter::{repeat, repeat_with};
+use std::iter::{from_fn, once, repeat};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::Mutex;
 use std::thread;
 
 use tweedie_data::{AtPath, Progress};
@@ -82,31 +82,42 @@ impl Experiment<'_> {
         Ok(conclusion)
     }
 
-    /// Each of several `gpus` takes the next run whenever it is free.
+    /// Does every run, on several `gpus` if there are that many.
     fn work_on_all(&self, home: &Home, gpus: &[Device]) -> Result<Vec<(usize, Error)>> {
-        let (taken, cancellation) = (AtomicUsize::new(0), Cancellation::obeyed());
-        let next = || taken.fetch_add(1, Ordering::Relaxed);
-        let jobs =
-            || repeat_with(next).take_while(|&index| index < self.runs.len()).zip(repeat(WHOLE));
-        if gpus.len() < 2 {
-            return self.work_through(home, jobs());
-        }
+        let (waiting, cancellation) = (Mutex::new(0..self.runs.len()), Cancellation::obeyed());
+        let next = || waiting.lock().ok()?.next();
         let work = |&gpu| {
             cancellation.obey();
             let (config, runs, command) =
                 (self.config.clone(), self.runs.clone(), self.command.clone());
             Experiment { config, runs, command, stock: &self.stock.for_gpu(gpu) }
-                .work_through(home, jobs())
+                .work_while_well(home, next)
         };
-        let mut errors = Vec::new();
-        thread::scope(|scope| {
-            for worker in Vec::from_iter(gpus.iter().map(|gpu| scope.spawn(|| work(gpu)))) {
-                errors.extend(worker.join().unwrap_or_else(|panic| resume_unwind(panic))?);
-            }
-            Ok::<_, Error>(())
-        })?;
-        errors.sort_by_key(|&(index, _)| index);
-        Ok(errors)
+        let mut left = Vec::new();
+        if gpus.len() > 1 && self.runs.len() > 1 {
+            thread::scope(|scope| {
+                for worker in Vec::from_iter(gpus.iter().map(|gpu| scope.spawn(|| work(gpu)))) {
+                    left.extend(worker.join().unwrap_or_else(|panic| resume_unwind(panic)));
+                }
+            });
+        }
+        // A run that failed there has one more try, since its GPU may have been at fault.
+        left.sort_unstable();
+        self.work_through(home, left.into_iter().chain(from_fn(next)).zip(repeat(WHOLE)))
+    }
+
+    /// Takes the `next` run until two fail in a row, so that a broken GPU does not take them all.
+    /// Returns those that it did not do: the failed, and those that were finished already.
+    fn work_while_well(&self, home: &Home, next: impl Fn() -> Option<usize>) -> Vec<usize> {
+        let (mut left, mut in_a_row) = (Vec::new(), 0);
+        while in_a_row < 2
+            && let Some(index) = next()
+        {
+            let outcome = self.attempt(index, WHOLE, home);
+            in_a_row = if outcome.is_ok() { 0 } else { in_a_row + 1 };
+            left.extend((!matches!(outcome, Ok(false))).then_some(index));
+        }
+        left
     }
 
     /// Returns the errors, each with its run's index.
@@ -117,13 +128,7 @@ impl Experiment<'_> {
     ) -> Result<Vec<(usize, Error)>> {
         let (mut errors, mut kept) = (Vec::new(), 0);
         for (index, piece) in jobs {
-            self.stock.narrator.begin_run(index, self.runs.len());
-            // A user's own model may panic, and the panic has printed its message.
-            let outcome =
-                catch_unwind(AssertUnwindSafe(|| self.work_on(&self.runs[index], piece, home)));
-            // Work that was cancelled has not failed, and the later runs are not wanted either.
-            Cancellation::checkpoint();
-            match outcome.unwrap_or_else(|_| Err(Error::model("it panicked"))) {
+            match self.attempt(index, piece, home) {
                 Ok(was_finished) => kept += usize::from(was_finished),
                 // Another build is needed, which will start over.
                 Err(error @ Error::NotBuiltIn { .. }) => return Err(error),
@@ -137,6 +142,17 @@ impl Experiment<'_> {
             ));
         }
         Ok(errors)
+    }
+
+    /// [`Self::work_on`] for run number `index`, with a panic as an error.
+    fn attempt(&self, index: usize, piece: Piece, home: &Home) -> Result<bool> {
+        self.stock.narrator.begin_run(index, self.runs.len());
+        // A user's own model may panic, and the panic has printed its message.
+        let outcome =
+            catch_unwind(AssertUnwindSafe(|| self.work_on(&self.runs[index], piece, home)));
+        // Work that was cancelled has not failed, and the later runs are not wanted either.
+        Cancellation::checkpoint();
+        outcome.unwrap_or_else(|_| Err(Error::model("it panicked")))
     }
 
     /// Returns whether the run was finished already.

@@ -55,6 +55,8 @@ pub struct Card<P: Platform> {
     pub shelf: &'static Shelf,
     /// The names of the kernels that have matched the CPU here.
     pub proven: Mutex<HashSet<String>>,
+    allowed: usize,
+    /// What is allowed, or less since a job failed. It is restored once the GPU holds nothing.
     budget: AtomicUsize,
     process: u32,
 }
@@ -73,13 +75,20 @@ impl<P: Platform> Card<P> {
             client.set_stream(StreamId { value: 0 });
         }
         let (own, properties) = (client.clone(), client.properties());
+        let (allowed, process) = (allowed_memory()?.unwrap_or(memory), std::process::id());
         Ok(Self {
             has_f64: properties.supports_type(f64::as_type_native_unchecked()),
             has_i64: properties.supports_type(i64::as_type_native_unchecked()),
-            shelf: Shelf::new(move || own.memory_cleanup()),
+            // A forked process has no thread to answer it.
+            shelf: Shelf::new(move || {
+                if process == std::process::id() {
+                    release(&own);
+                }
+            }),
             proven: Mutex::default(),
-            budget: allowed_memory()?.unwrap_or(memory).into(),
-            process: std::process::id(),
+            budget: allowed.into(),
+            allowed,
+            process,
             platform,
             client,
             description,
@@ -91,6 +100,9 @@ impl<P: Platform> Card<P> {
         if self.process != std::process::id() {
             let cause = "a forked process cannot use its parent's GPU: start it with `spawn`";
             return Err(Error::Device(cause.into()));
+        }
+        if self.shelf.is_empty() {
+            self.budget.store(self.allowed, Ordering::Relaxed);
         }
         let mut budget = self.budget.load(Ordering::Relaxed);
         loop {
@@ -105,9 +117,8 @@ impl<P: Platform> Card<P> {
                 Err(Failure::Runtime(cause)) => cause,
                 Err(Failure::Unproven(cause)) => return Err(self.error(&cause)),
             };
-            // What was uploaded may never have arrived, and the stream may hold further errors.
+            // What was uploaded may never have arrived.
             self.shelf.clear();
-            drop(catch_unwind(AssertUnwindSafe(|| self.client.flush())));
             budget /= 4;
             if budget < LEAST_RETRIED {
                 return Err(self.error(&cause));
@@ -123,6 +134,16 @@ impl<P: Platform> Card<P> {
     fn error(&self, cause: &str) -> Error {
         Error::Device(format!("the GPU failed ({}): {cause}", self.description))
     }
+}
+
+/// Hands free memory back to the driver now, and drops any errors that the stream still holds.
+fn release<R: Runtime>(client: &ComputeClient<R>) {
+    drop(catch_unwind(AssertUnwindSafe(|| {
+        drop(client.flush());
+        client.memory_cleanup();
+        drop(client.flush());
+        cubecl::future::block_on(client.sync())
+    })));
 }
 
 fn allowed_memory() -> Result<Option<usize>, Error> {

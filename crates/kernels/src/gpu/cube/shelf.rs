@@ -49,14 +49,17 @@ impl Shelf {
         Box::leak(Box::new(Self { kept: Mutex::default(), release: Box::new(release) }))
     }
 
+    pub fn is_empty(&self) -> bool {
+        lock(&self.kept).is_empty()
+    }
+
     pub fn clear(&self) {
         self.keep_only(|_| false);
     }
 
     fn keep_only(&self, stays: impl Fn(u64) -> bool) {
-        let mut kept = lock(&self.kept);
-        kept.retain(|(owner, ..), _| stays(*owner));
-        if kept.is_empty() {
+        lock(&self.kept).retain(|(owner, ..), _| stays(*owner));
+        if self.is_empty() {
             (self.release)();
         }
     }

@@ -127,7 +127,11 @@ impl Libraries {
         unsafe { cudarc::nvrtc::sys::nvrtcVersion(&mut version.0, &mut version.1) };
         match needs.allow(version) {
             true => Ok(version),
-            false => Err(needs.refusal(&format!("the library path leads to {version} first"))),
+            false => Err(Error::Device(format!(
+                "the library path leads to NVRTC {version}, which does not suit this GPU and driver: take that \
+                 off the path, or put a link called libnvrtc.so to {} before it",
+                self.nvrtc[1].display()
+            ))),
         }
     }
 }

@@ -60,9 +60,9 @@ impl Platform for Cuda {
     }
 }
 
-/// An error that says what is missing, unless this machine has the GPU and libraries that suit it.
-pub fn check(index: usize) -> Result<(), Error> {
-    Libraries::find(driver::about(index).map_err(Failure::into_error)?.needs).map(drop)
+/// The GPUs that the driver sees, whether or not they can be used.
+pub fn count() -> usize {
+    (0..).take_while(|&index| driver::about(index).is_ok()).count()
 }
 
 pub fn open(index: usize) -> Result<Card<Cuda>, Error> {
