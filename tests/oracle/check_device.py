@@ -9,6 +9,7 @@ import json
 import subprocess
 import sys
 import time
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -125,7 +126,7 @@ def accuracy(bench: Bench, model: str, params: Params) -> list[float]:
     """The largest errors of Tweedie, float32 and TF32, on the inputs of Tweedie's trajectory."""
     # The two sides would draw different perturbations.
     params = {key: value for key, value in params.items() if key != "smoothing_std"}
-    count = ORACLE_IMAGES.get(model, len(bench.pixels))
+    count = min(ORACLE_IMAGES.get(model, sys.maxsize), len(bench.pixels))
     oracle, single = (reference.METHODS[model](bench.images(count, dtype), **params) for dtype in DTYPES)
     steps = [(x, x0, reference.level(t)) for x, x0, t in bench.trajectory(model, params, count)]
     exact = torch.stack([oracle(x.double(), *level) for x, _, level in steps])
@@ -204,6 +205,8 @@ def main() -> None:
         parser.add_argument(f"--{name}", required=True)
     parser.add_argument("--network")
     args = parser.parse_args()
+    # It would land in the middle of a table, and older versions have no other switch.
+    warnings.filterwarnings("ignore", ".*control TF32 behavior")
     start, bench = time.perf_counter(), Bench(args)
     hardware = torch.cuda.get_device_name(bench.device) if bench.device != "cpu" else "the CPU"
     print(f"\nTen steps, beside PyTorch {torch.__version__} on {hardware}, on {len(bench.pixels)} images:")

@@ -65,10 +65,10 @@ fn without_a_model<'a>(config: &Config, stock: &'a Stock, has_pairs: bool) -> Re
             "metrics.denoising_error and metrics.sensitivity need a model, so they are left out",
         );
     }
-    if (has_pairs || config.sampling.initial_noise.is_none())
-        && metrics.baseline.take().is_some() | metrics.baseline_path.take().is_some()
-        && !has_pairs
-    {
+    let drops_baseline = has_pairs || config.sampling.initial_noise.is_none();
+    let had_baseline = drops_baseline
+        && metrics.baseline.take().is_some() | metrics.baseline_path.take().is_some();
+    if had_baseline && !has_pairs {
         stock.narrator.note(
             "the baseline is left out: give it the samples' own noise, as sampling.initial_noise",
         );
