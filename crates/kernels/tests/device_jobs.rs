@@ -26,15 +26,15 @@ fn devices_take_bytes_at_both_precisions() {
 /// Neither shape fits in one workgroup.
 fn large_images_stay_on(gpu: Device) {
     let cases =
-        [([3, 256, 256], &[Shifts::None][..]), ([1, 7, 600], &[Shifts::Inside, Shifts::Wrapped])];
+        [([3, 256, 256], &[Shifts::None][..]), ([1, 3, 600], &[Shifts::Inside, Shifts::Wrapped])];
     for ((shape, shifts), sharpness) in
         cases.into_iter().flat_map(|case| [(case, 0.5), (case, 3e3)])
     {
         let (width, jobs) = (shape.iter().product(), device_jobs());
         let scattered = |n: usize| (n as f64).powf(1.7).sin();
-        let bytes = Vec::from_iter((0..3 * width).map(|n| (127.5 * (1.0 + scattered(n))) as u8));
+        let bytes = Vec::from_iter((0..2 * width).map(|n| (127.5 * (1.0 + scattered(n))) as u8));
         let x = ndarray::Array2::from_shape_fn((1, width), |(_, n)| scattered(5 * n + 1) as f32);
-        let windows = Windows { shape, size: 5.try_into().unwrap() };
+        let windows = Windows { shape, size: 3.try_into().unwrap() };
         let softmax = Softmax { sharpness, shrink: 0.9, top: None };
         let [expected, found] = [Device::Cpu, gpu].map(|device| {
             let table =

@@ -1,6 +1,6 @@
 //! Works through an experiment's runs, past those that are finished and those that fail.
 
-use std::iter::{from_fn, once, repeat};
+use std::iter::{from_fn, repeat};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
