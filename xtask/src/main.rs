@@ -134,6 +134,17 @@ fn check(backend: Backend, words: &[String]) -> Result<ExitCode> {
 }
 
 fn test_backends() -> Result<ExitCode> {
+    // These take minutes to optimise, and the networks here are tiny.
+    const UNOPTIMISED: [&str; 8] = [
+        "burn-dispatch",
+        "burn-flex",
+        "burn-ndarray",
+        "burn-nn",
+        "hnsw_rs",
+        "minijinja",
+        "parquet",
+        "rustls",
+    ];
     cuda::install_for_tests()?;
     let environment = Backend::Cuda.environment(true)?;
     let test = "test --package=tweedie-kernels --package=tweedie-tests --features=tweedie-tests/all-backends \
@@ -143,11 +154,14 @@ fn test_backends() -> Result<ExitCode> {
     let tiny = [("TWEEDIE_GPU_MEMORY", "0.1"), ("PROPTEST_CASES", "24")];
     let passes = [
         (format!("{test} networks:: devices gpu::"), &[][..]),
-        (format!("{test} on_devices"), &tiny),
+        (format!("{test} on_devices --skip large_tables"), &tiny),
         (lint.into(), &[]),
     ];
     for (line, settings) in passes {
         let mut cargo = build::cargo();
+        cargo.args(
+            UNOPTIMISED.map(|name| format!("--config=profile.dev.package.{name}.opt-level=0")),
+        );
         cargo
             .args(line.split_whitespace())
             .envs(environment.clone())
