@@ -24,7 +24,7 @@ pub fn install(networks: bool) -> Result<ExitStatus> {
 /// Puts it together in the target folder, and returns its folder. The environment is left as it is.
 pub fn assemble(networks: bool) -> Result<PathBuf> {
     let mut cargo = build::cargo();
-    cargo.args(["build", "--release", "--package=tweedie-python"]);
+    cargo.args(["build", "--release", "--package=tweedie-python", "--features=cuda"]);
     cargo.args((!networks).then_some("--no-default-features"));
     cargo.env("PYO3_PYTHON", python::active()).env("PYO3_BUILD_EXTENSION_MODULE", "1");
     let built = build::artifacts(&mut cargo)?.into_iter().rfind(|path| {

@@ -30,18 +30,18 @@ mod _native {
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 
     /// NVIDIA's wheels keep their libraries in a folder called `nvidia`, beside other packages.
-    #[cfg(feature = "cuda")]
     #[pymodule_init]
     fn find_wheels(module: &pyo3::Bound<pyo3::types::PyModule>) -> pyo3::PyResult<()> {
         use pyo3::prelude::*;
 
-        for entry in module.py().import("sys")?.getattr("path")?.try_iter()? {
-            // An empty entry stands for the working folder, from which no library should be loaded.
-            if let Ok(folder) = entry?.extract::<std::path::PathBuf>()
-                && folder.is_absolute()
-            {
-                tweedie::kernels::look_for_cuda_in(folder.join("nvidia"));
-            }
+        let entries = module.py().import("sys")?.getattr("path")?.try_iter()?;
+        let folders = entries.filter_map(|entry| entry.ok()?.extract::<std::path::PathBuf>().ok());
+        // A relative entry stands for the working folder, from which no library should be loaded.
+        for _wheels in
+            folders.filter(|folder| folder.is_absolute()).map(|folder| folder.join("nvidia"))
+        {
+            #[cfg(feature = "cuda")]
+            tweedie::kernels::look_for_cuda_in(_wheels);
         }
         Ok(())
     }
