@@ -145,7 +145,8 @@ def _of_bytes(values: Any) -> str:
 @cache
 def _of_file(file: str) -> str:
     # Slurm jobs run a copy of this package, in another folder.
-    digest = hashlib.sha256(os.fsencode(file.removeprefix(os.path.dirname(os.path.realpath(__file__)))))
+    package = os.path.dirname(os.path.realpath(__file__)) + os.sep
+    digest = hashlib.sha256(os.fsencode(file.removeprefix(package)))
     with open(file, "rb") as stream:
         while block := stream.read(1 << 20):
             digest.update(block)
