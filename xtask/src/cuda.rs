@@ -32,7 +32,8 @@ pub fn install() -> Result<()> {
 
 /// Installs only an NVRTC that knows every card which the tests compile for.
 pub fn install_for_tests() -> Result<()> {
-    if nvrtc()?.exists() { Ok(()) } else { install_these(&["nvidia-cuda-nvrtc-cu12==12.8.93"]) }
+    let is_there = nvrtc()?.join("libnvrtc-builtins.so.12.8").exists();
+    if is_there { Ok(()) } else { install_these(&["nvidia-cuda-nvrtc-cu12==12.8.93"]) }
 }
 
 fn install_these(packages: &[&str]) -> Result<()> {
