@@ -5,7 +5,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::kernels::product::TILE;
-use super::matrix::{DEEPEST, Matrix, padded, runs};
+use super::matrix::{DEEPEST, Kind, Matrix, padded, runs};
 use super::platform::Platform;
 use super::work::{Buffer, Fallible, Work};
 use crate::store::{Store, Values};
@@ -31,7 +31,7 @@ pub fn origins(table: &Store) -> Vec<f32> {
 impl<P: Platform> Work<'_, P> {
     /// The blocks that the table's first `rows` are in.
     pub fn blocks(&self, table: &Store, rows: usize) -> impl Iterator<Item = Range<usize>> {
-        let row_bytes = padded(table.width()) * if table.holds_bytes() { 1 } else { 4 };
+        let row_bytes = padded(table.width()) * Kind::of(table).value_bytes();
         self.blocks_of(table, rows, row_bytes)
     }
 

@@ -10,6 +10,7 @@ use super::kernels::product::{TILE, UNITS, multiply};
 use super::platform::Platform;
 use super::shelf::Uploads;
 use super::work::{Buffer, Fallible, Grid, Work, launch};
+use crate::store::Store;
 
 /// The most bytes whose products surely add up within an `i32`.
 pub const DEEPEST: usize = 1 << 16;
@@ -40,6 +41,10 @@ pub enum Kind {
 }
 
 impl Kind {
+    pub fn of(table: &Store) -> Self {
+        if table.holds_bytes() { Self::Bytes } else { Self::Singles }
+    }
+
     pub fn value_bytes(self) -> usize {
         match self {
             Self::Bytes => 1,

@@ -29,8 +29,7 @@ pub fn cache_folder(key: impl Hash) -> Result<PathBuf, Error> {
 
 pub fn prepare(nvrtc: Version) -> Result<(), Error> {
     // CubeCL's own key covers none of these, and it has one folder for all of a program's GPUs.
-    let cards = (0..).map_while(|index| super::driver::about(index).ok());
-    let mut capabilities = Vec::from_iter(cards.map(|about| about.needs.capability));
+    let mut capabilities = Vec::from_iter(super::driver::all().map(|about| about.needs.capability));
     capabilities.dedup();
     let folder = cache_folder((env!("CARGO_PKG_VERSION"), SOURCES, nvrtc, &capabilities))?;
 

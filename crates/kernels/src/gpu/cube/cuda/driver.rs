@@ -43,6 +43,11 @@ pub fn about(index: usize) -> Fallible<About> {
     Ok(About { name: result::device::get_name(device)?, needs })
 }
 
+/// Each GPU that the driver sees, whether or not it can be used.
+pub fn all() -> impl Iterator<Item = About> {
+    (0..).map_while(|index| about(index).ok())
+}
+
 /// In the current context.
 pub fn free_memory() -> Fallible<usize> {
     Ok(result::mem_get_info()?.0)

@@ -62,7 +62,7 @@ impl Platform for Cuda {
 
 /// The GPUs that the driver sees, whether or not they can be used.
 pub fn count() -> usize {
-    (0..).take_while(|&index| driver::about(index).is_ok()).count()
+    driver::all().count()
 }
 
 pub fn open(index: usize) -> Result<Card<Cuda>, Error> {

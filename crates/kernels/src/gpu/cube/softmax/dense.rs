@@ -40,7 +40,7 @@ pub fn means<P: Platform>(
 ) -> Fallible<()> {
     let Some(digits) = jobs.iter().map(Job::digits).max() else { return Ok(()) };
     let (rows, width, bytes) = (table.rows(), table.width(), table.holds_bytes());
-    let (kind, digits) = if bytes { (Kind::Bytes, digits) } else { (Kind::Singles, 1) };
+    let (kind, digits) = (Kind::of(table), if bytes { digits } else { 1 });
     let (words, stride) = (kind.elements(padded(rows)), padded(width + 1));
     // The rows that pad the weights stay stale, and so do their products, which nothing reads.
     let weights = work.empty::<u32>(padded(jobs.len() * digits) * words);

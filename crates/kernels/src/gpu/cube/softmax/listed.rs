@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use crate::gpu::cube::kernels::listed::{LANES, UNITS, add_listed, rescore};
 use crate::gpu::cube::layouts::origins;
-use crate::gpu::cube::matrix::{padded, per_task};
+use crate::gpu::cube::matrix::{Kind, padded, per_task};
 use crate::gpu::cube::platform::Platform;
 use crate::gpu::cube::work::{Buffer, Fallible, Grid, Work, launch};
 use crate::softmax::{Query, decode, sparse};
@@ -57,7 +57,7 @@ fn weighted<P: Platform>(
     longest: usize,
 ) -> Fallible<Vec<Vec<(u32, f64)>>> {
     let (stride, bytes) = (padded(table.width()), table.holds_bytes());
-    let words = if bytes { stride / 4 } else { stride };
+    let words = Kind::of(table).elements(stride);
     let points = work.matrix((jobs.len(), stride), |job, line: &mut [f64]| {
         line.fill(0.0);
         for (place, run) in line.chunks_mut(words).enumerate() {
@@ -102,7 +102,7 @@ fn average<P: Platform>(
     jobs: &mut [Job],
 ) -> Fallible<()> {
     let (stride, bytes, origins) = (padded(table.width()), table.holds_bytes(), origins(table));
-    let words = if bytes { stride / 4 } else { stride };
+    let words = Kind::of(table).elements(stride);
     let longest = weighted.iter().map(Vec::len).fold(1, usize::max);
     let [lists, weights] =
         [|&(row, _): &(u32, f64)| row, |&(_, weight): &(u32, f64)| (weight as f32).to_bits()]
